@@ -1,0 +1,1 @@
+"""The synthesisable Verilog of the core, installed as ``pyexport.hdl``."""

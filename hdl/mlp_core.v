@@ -1,0 +1,188 @@
+// Fixed-point inference core: runs any MLP within its capacities, loaded at run time or preloaded.
+// docs/core.md has the parameters and timing, docs/registers.md the AXI4-Lite map, and
+// docs/image.md the streams. One clock; rst_n is synchronous and needs one cycle.
+`timescale 1ns / 1ps
+`default_nettype none
+
+module mlp_core #(
+    parameter integer LANES        = 32,        // multiply-accumulators
+    parameter integer WEIGHT_W     = 8,
+    parameter integer ACT_W        = 8,         // inputs and hidden activations
+    parameter integer ACC_W        = 32,
+    parameter integer MAX_LAYERS   = 16,
+    parameter integer MAX_WIDTH    = 1024,      // inputs or outputs of one layer
+    parameter integer MAX_NEURONS  = 2048,      // over all layers
+    parameter integer WEIGHT_DEPTH = 13312,     // rows of LANES weights
+    parameter integer TABLES       = 4,
+    parameter         PRELOAD      = ""         // path prefix of the $readmemh files, such as "model/"
+) (
+    input  wire             clk,
+    input  wire             rst_n,
+
+    input  wire [7:0]       s_axil_awaddr,
+    input  wire             s_axil_awvalid,
+    output wire             s_axil_awready,
+    input  wire [31:0]      s_axil_wdata,
+    input  wire [3:0]       s_axil_wstrb,
+    input  wire             s_axil_wvalid,
+    output wire             s_axil_wready,
+    output wire [1:0]       s_axil_bresp,
+    output wire             s_axil_bvalid,
+    input  wire             s_axil_bready,
+    input  wire [7:0]       s_axil_araddr,
+    input  wire             s_axil_arvalid,
+    output wire             s_axil_arready,
+    output wire [31:0]      s_axil_rdata,
+    output wire [1:0]       s_axil_rresp,
+    output wire             s_axil_rvalid,
+    input  wire             s_axil_rready,
+
+    input  wire [31:0]      s_axis_image_tdata,
+    input  wire             s_axis_image_tvalid,
+    output wire             s_axis_image_tready,
+    input  wire             s_axis_image_tlast,
+
+    input  wire [ACT_W-1:0] s_axis_sample_tdata,
+    input  wire             s_axis_sample_tvalid,
+    output wire             s_axis_sample_tready,
+    input  wire             s_axis_sample_tlast,
+
+    output wire [15:0]      m_axis_result_tdata,
+    output wire             m_axis_result_tvalid,
+    input  wire             m_axis_result_tready,
+    output wire             m_axis_result_tlast,
+
+    output wire [95:0]      m_axis_trace_tdata,
+    output wire             m_axis_trace_tvalid,
+    input  wire             m_axis_trace_tready,
+    output wire             m_axis_trace_tlast
+);
+    generate
+        if (LANES < 1 || LANES > 128) begin : g_bad_lanes
+            mlp_error_LANES_must_be_1_to_128 u_error ();
+        end
+        if (WEIGHT_W < 2 || WEIGHT_W > 16) begin : g_bad_weight_w
+            mlp_error_WEIGHT_W_must_be_2_to_16 u_error ();
+        end
+        if (ACT_W != 8 && ACT_W != 16) begin : g_bad_act_w
+            mlp_error_ACT_W_must_be_8_or_16 u_error ();
+        end
+        if (ACC_W <= WEIGHT_W + ACT_W || ACC_W > 48) begin : g_bad_acc_w
+            mlp_error_ACC_W_must_exceed_WEIGHT_W_plus_ACT_W_and_be_at_most_48 u_error ();
+        end
+        if (MAX_LAYERS < 1 || MAX_LAYERS > 128 || TABLES < 1 || TABLES > 128) begin : g_bad_counts
+            mlp_error_MAX_LAYERS_and_TABLES_must_be_1_to_128 u_error ();
+        end
+        if (MAX_WIDTH < 2 || MAX_WIDTH > 32768 || MAX_NEURONS < 2 || MAX_NEURONS > 65536) begin : g_bad_sizes
+            mlp_error_MAX_WIDTH_must_be_2_to_32768_and_MAX_NEURONS_2_to_65536 u_error ();
+        end
+        if (WEIGHT_DEPTH < MAX_WIDTH || WEIGHT_DEPTH > 1 << 24) begin : g_bad_depth
+            mlp_error_WEIGHT_DEPTH_must_be_MAX_WIDTH_to_16777216 u_error ();
+        end
+    endgenerate
+
+    localparam [31:0]  GEOMETRY = {ACC_W[7:0], ACT_W[7:0], WEIGHT_W[7:0], LANES[7:0]};
+    localparam integer ROW_W    = LANES * WEIGHT_W;
+
+    wire        write, write_mapped, write_allowed, read_mapped;
+    wire [7:0]  bus_write_addr, read_addr;
+    wire [31:0] write_data, read_data;
+
+    wire        skip_zeros, trace, range_changed, soft_reset;
+    wire [7:0]  first_layer, last_layer, final_layer, new_final_layer;
+    wire        model_valid, loading, withdraw, commit, busy;
+    wire [31:0] checksum;
+    wire [3:0]  image_fault, sample_fault;
+    wire        sample_done, mac_issued, stalled;
+    wire [1:0]  inputs_skipped;
+
+    wire              write_table, write_descriptor, write_neuron, write_row;
+    wire [23:0]       write_addr;
+    wire [31:0]       write_word;
+    wire [ACC_W+37:0] neuron;
+    wire [ROW_W-1:0]  row;
+
+    wire work_rst_n = rst_n && !soft_reset;
+
+    // The loader never stalls, so a plain register is all that the image port needs.
+    reg        image_valid, image_last;
+    reg [31:0] image_word;
+    assign s_axis_image_tready = 1'b1;
+
+    always @(posedge clk) begin
+        image_valid <= s_axis_image_tvalid && work_rst_n;
+        if (s_axis_image_tvalid) {image_last, image_word} <= {s_axis_image_tlast, s_axis_image_tdata};
+    end
+
+    mlp_axil_port u_axil_port (
+        .clk(clk), .rst_n(rst_n),
+        .s_axil_awaddr(s_axil_awaddr), .s_axil_awvalid(s_axil_awvalid), .s_axil_awready(s_axil_awready),
+        .s_axil_wdata(s_axil_wdata), .s_axil_wstrb(s_axil_wstrb),
+        .s_axil_wvalid(s_axil_wvalid), .s_axil_wready(s_axil_wready),
+        .s_axil_bresp(s_axil_bresp), .s_axil_bvalid(s_axil_bvalid), .s_axil_bready(s_axil_bready),
+        .s_axil_araddr(s_axil_araddr), .s_axil_arvalid(s_axil_arvalid), .s_axil_arready(s_axil_arready),
+        .s_axil_rdata(s_axil_rdata), .s_axil_rresp(s_axil_rresp),
+        .s_axil_rvalid(s_axil_rvalid), .s_axil_rready(s_axil_rready),
+        .write(write), .write_addr(bus_write_addr), .write_data(write_data),
+        .write_mapped(write_mapped), .write_allowed(write_allowed),
+        .read_addr(read_addr), .read_mapped(read_mapped), .read_data(read_data)
+    );
+
+    mlp_registers #(
+        .GEOMETRY(GEOMETRY), .MAX_LAYERS(MAX_LAYERS), .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS),
+        .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES)
+    ) u_registers (
+        .clk(clk), .rst_n(rst_n),
+        .write(write), .write_addr(bus_write_addr), .write_data(write_data),
+        .write_mapped(write_mapped), .write_allowed(write_allowed),
+        .read_addr(read_addr), .read_mapped(read_mapped), .read_data(read_data),
+        .skip_zeros(skip_zeros), .trace(trace), .first_layer(first_layer), .last_layer(last_layer),
+        .range_changed(range_changed), .soft_reset(soft_reset),
+        .model_valid(model_valid), .final_layer(final_layer), .checksum(checksum), .loading(loading), .busy(busy),
+        .image_fault(image_fault), .sample_fault(sample_fault),
+        .sample_done(sample_done), .mac_issued(mac_issued), .inputs_skipped(inputs_skipped), .stalled(stalled)
+    );
+
+    mlp_loader #(
+        .GEOMETRY(GEOMETRY), .ROW_W(ROW_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS), .MAX_WIDTH(MAX_WIDTH),
+        .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES), .LANES(LANES)
+    ) u_loader (
+        .clk(clk), .rst_n(work_rst_n), .valid(image_valid), .word(image_word), .last(image_last), .busy(busy),
+        .loading(loading), .withdraw(withdraw), .commit(commit), .final_layer(new_final_layer), .fault(image_fault),
+        .write_table(write_table), .write_descriptor(write_descriptor),
+        .write_neuron(write_neuron), .write_row(write_row),
+        .write_addr(write_addr), .write_word(write_word), .neuron(neuron), .row(row)
+    );
+
+    mlp_model_state #(
+        .GEOMETRY(GEOMETRY), .HEADER_FILE(PRELOAD == "" ? "" : {PRELOAD, "header.mem"})
+    ) u_model_state (
+        .clk(clk), .rst_n(rst_n), .withdraw(withdraw), .commit(commit),
+        .new_final_layer(new_final_layer), .new_checksum(image_word),
+        .model_valid(model_valid), .final_layer(final_layer), .checksum(checksum)
+    );
+
+    mlp_engine #(
+        .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS),
+        .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES),
+        .PRELOAD(PRELOAD)
+    ) u_engine (
+        .clk(clk), .rst_n(work_rst_n),
+        // Until the first clock of a reset, the strobes are unknown and could spoil a preloaded word.
+        .write_table(write_table && rst_n), .write_descriptor(write_descriptor && rst_n),
+        .write_neuron(write_neuron && rst_n), .write_row(write_row && rst_n),
+        .write_addr(write_addr), .write_word(write_word), .neuron(neuron), .row(row),
+        .model_valid(model_valid), .skip_zeros(skip_zeros), .trace(trace),
+        .first_layer(first_layer), .last_layer(last_layer), .range_changed(range_changed),
+        .busy(busy), .fault(sample_fault),
+        .sample_done(sample_done), .mac_issued(mac_issued), .inputs_skipped(inputs_skipped), .stalled(stalled),
+        .s_axis_sample_tdata(s_axis_sample_tdata), .s_axis_sample_tvalid(s_axis_sample_tvalid),
+        .s_axis_sample_tready(s_axis_sample_tready), .s_axis_sample_tlast(s_axis_sample_tlast),
+        .m_axis_result_tdata(m_axis_result_tdata), .m_axis_result_tvalid(m_axis_result_tvalid),
+        .m_axis_result_tready(m_axis_result_tready), .m_axis_result_tlast(m_axis_result_tlast),
+        .m_axis_trace_tdata(m_axis_trace_tdata), .m_axis_trace_tvalid(m_axis_trace_tvalid),
+        .m_axis_trace_tready(m_axis_trace_tready), .m_axis_trace_tlast(m_axis_trace_tlast)
+    );
+endmodule
+
+`default_nettype wire

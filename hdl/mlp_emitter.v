@@ -1,0 +1,106 @@
+// Sends each finished neuron on: to the next layer or the result stream, and to the trace.
+// After a sample's outputs it sends the class: the largest output's index, the lowest on a tie.
+// Latency: 1 cycle. advance falls while either stream has two beats waiting.
+`timescale 1ns / 1ps
+`default_nettype none
+
+module mlp_emitter #(
+    parameter integer ACC_W   = 32,
+    parameter integer INDEX_W = 10
+) (
+    input  wire               clk,
+    input  wire               rst_n,
+    input  wire [7:0]         layer,
+    input  wire               layer_start,
+    input  wire [INDEX_W-1:0] outputs,      // zero stands for 2**INDEX_W
+    input  wire               activation_signed,
+    input  wire               is_last,
+    input  wire               tracing,
+
+    output wire               advance,
+    input  wire               in_valid,
+    input  wire [ACC_W-1:0]   accumulator,
+    input  wire [15:0]        activation,
+
+    output wire               hidden_push,
+    output wire               at_end,
+    output reg                layer_done,
+
+    output wire [15:0]        m_axis_result_tdata,
+    output wire               m_axis_result_tvalid,
+    input  wire               m_axis_result_tready,
+    output wire               m_axis_result_tlast,
+    output wire [95:0]        m_axis_trace_tdata,
+    output wire               m_axis_trace_tvalid,
+    input  wire               m_axis_trace_tready,
+    output wire               m_axis_trace_tlast
+);
+    localparam [15-INDEX_W:0] PAD = 0;
+
+    reg [INDEX_W-1:0] neuron, last_neuron, best_neuron;
+    reg signed [16:0] best;
+    reg               class_due;
+
+    wire               result_ready, trace_ready;
+    wire               take = in_valid && advance;
+    wire signed [16:0] level = {activation_signed && activation[15], activation};
+
+    assign advance     = result_ready && trace_ready;
+    assign at_end      = neuron == last_neuron;
+    assign hidden_push = take && !is_last;
+
+    always @(posedge clk) begin
+        layer_done <= 1'b0;
+        if (take) begin
+            neuron <= neuron + 1'b1;
+            if (neuron == 0 || level > best) begin
+                best        <= level;
+                best_neuron <= neuron;
+            end
+            if (at_end) begin
+                class_due  <= is_last;
+                layer_done <= !is_last;
+            end
+        end
+        if (class_due && result_ready) begin
+            class_due  <= 1'b0;
+            layer_done <= 1'b1;
+        end
+        if (layer_start) begin
+            neuron      <= 0;
+            last_neuron <= outputs - 1'b1;
+        end
+        if (!rst_n) begin
+            class_due  <= 1'b0;
+            layer_done <= 1'b0;
+        end
+    end
+
+    mlp_skid #(.DATA_W(17)) u_result (
+        .clk(clk), .rst_n(rst_n),
+        .in_valid(class_due || (take && is_last)), .in_ready(result_ready),
+        .in_data(class_due ? {1'b1, PAD, best_neuron} : {1'b0, activation}),
+        .out_valid(m_axis_result_tvalid), .out_ready(m_axis_result_tready),
+        .out_data({m_axis_result_tlast, m_axis_result_tdata})
+    );
+
+    wire [7:0]         traced_layer;
+    wire [INDEX_W-1:0] traced_neuron;
+    wire [15:0]        traced_activation;
+    wire [ACC_W-1:0]   traced_accumulator;
+
+    mlp_skid #(.DATA_W(25 + INDEX_W + ACC_W)) u_trace (
+        .clk(clk), .rst_n(rst_n),
+        .in_valid(take && tracing), .in_ready(trace_ready),
+        .in_data({at_end && is_last, layer, neuron, activation, accumulator}),
+        .out_valid(m_axis_trace_tvalid), .out_ready(m_axis_trace_tready),
+        .out_data({m_axis_trace_tlast, traced_layer, traced_neuron, traced_activation, traced_accumulator})
+    );
+
+    assign m_axis_trace_tdata = {
+        8'd0, traced_layer, PAD, traced_neuron, traced_activation,
+        {(49 - ACC_W) {traced_accumulator[ACC_W-1]}}, traced_accumulator[ACC_W-2:0]
+    };
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,220 @@
+// Runs samples through the loaded model. It owns the memories and the datapath:
+//
+//   intake ---+-> feeder -> MAC array -> drain -> requantise -> emitter --> result, trace
+//             +------------------- hidden list <------------------+
+//
+// A layer takes a cycle for each kept input of each tile, then drains before the next one starts.
+`timescale 1ns / 1ps
+`default_nettype none
+
+module mlp_engine #(
+    parameter integer LANES        = 32,
+    parameter integer WEIGHT_W     = 8,
+    parameter integer ACT_W        = 8,
+    parameter integer ACC_W        = 32,
+    parameter integer MAX_LAYERS   = 16,
+    parameter integer MAX_WIDTH    = 1024,
+    parameter integer MAX_NEURONS  = 2048,
+    parameter integer WEIGHT_DEPTH = 13312,
+    parameter integer TABLES       = 4,
+    parameter         PRELOAD      = ""
+) (
+    input  wire                      clk,
+    input  wire                      rst_n,
+
+    input  wire                      write_table,
+    input  wire                      write_descriptor,
+    input  wire                      write_neuron,
+    input  wire                      write_row,
+    /* verilator lint_off UNUSEDSIGNAL */   // as wide as the largest core needs
+    input  wire [23:0]               write_addr,
+    /* verilator lint_on UNUSEDSIGNAL */
+    input  wire [31:0]               write_word,
+    input  wire [ACC_W+37:0]         neuron,
+    input  wire [LANES*WEIGHT_W-1:0] row,
+
+    input  wire                      model_valid,
+    input  wire                      skip_zeros,
+    input  wire                      trace,
+    input  wire [7:0]                first_layer,
+    input  wire [7:0]                last_layer,
+    input  wire                      range_changed,
+
+    output wire                      busy,
+    output wire [3:0]                fault,
+    output wire                      sample_done,
+    output wire                      mac_issued,
+    output wire [1:0]                inputs_skipped,
+    output wire                      stalled,
+
+    input  wire [ACT_W-1:0]          s_axis_sample_tdata,
+    input  wire                      s_axis_sample_tvalid,
+    output wire                      s_axis_sample_tready,
+    input  wire                      s_axis_sample_tlast,
+    output wire [15:0]               m_axis_result_tdata,
+    output wire                      m_axis_result_tvalid,
+    input  wire                      m_axis_result_tready,
+    output wire                      m_axis_result_tlast,
+    output wire [95:0]               m_axis_trace_tdata,
+    output wire                      m_axis_trace_tvalid,
+    input  wire                      m_axis_trace_tready,
+    output wire                      m_axis_trace_tlast
+);
+    localparam integer INDEX_W           = $clog2(MAX_WIDTH);
+    localparam integer LANE_W            = LANES > 1 ? $clog2(LANES) : 1;
+    localparam integer DESCRIPTOR_ADDR_W = $clog2(6 * MAX_LAYERS);
+    localparam integer NEURON_ADDR_W     = $clog2(MAX_NEURONS);
+    localparam integer ROW_ADDR_W        = $clog2(WEIGHT_DEPTH);
+    localparam integer TABLE_ADDR_W      = $clog2(256 * TABLES);
+
+    // The fields of docs/image.md. They are as wide as the largest core needs.
+    /* verilator lint_off UNUSEDSIGNAL */
+    wire [191:0] descriptor;
+    wire [23:0]  inputs = {8'd0, descriptor[15:0]};
+    /* verilator lint_on UNUSEDSIGNAL */
+    wire [INDEX_W:0]         outputs           = descriptor[16+:INDEX_W+1];
+    wire [ACT_W-1:0]         input_zero        = descriptor[32+:ACT_W];
+    wire [ACT_W-1:0]         activation_zero   = descriptor[48+:ACT_W];
+    wire [15:0]              clamp_low         = descriptor[64+:16];
+    wire [15:0]              clamp_high        = descriptor[80+:16];
+    wire [15:0]              scaled_zero       = descriptor[96+:16];
+    wire [NEURON_ADDR_W-1:0] neuron_base       = descriptor[112+:NEURON_ADDR_W];
+    wire [ROW_ADDR_W-1:0]    row_base          = descriptor[128+:ROW_ADDR_W];
+    wire [7:0]               table_number      = descriptor[152+:8];
+    wire [5:0]               accumulator_bits  = descriptor[160+:6];
+    wire [4:0]               scaled_bits       = descriptor[168+:5];
+    wire [2:0]               rounding          = descriptor[176+:3];
+    wire                     wrap              = descriptor[179];
+    wire                     input_signed      = descriptor[184];
+    wire                     scaled_signed     = descriptor[185];
+    wire                     activation_signed = descriptor[186];
+    wire                     use_table         = descriptor[187];
+
+    wire               in_valid, in_ready, in_last;
+    wire [ACT_W-1:0]   in_value;
+    wire               entry_known, sample_ready, sample_used, occupied, sample_skipped;
+    wire [INDEX_W-1:0] entry_last_index;
+    wire [ACT_W-1:0]   entry_zero;
+    wire [7:0]         layer;
+    wire               is_first, is_last, tracing, layer_start, layer_done, running;
+
+    wire               read, hidden_push, hidden_last, hidden_skipped;
+    wire [INDEX_W-1:0] slot, sample_last_slot, sample_index, hidden_last_slot, hidden_index;
+    wire [ACT_W-1:0]   sample_value, hidden_value;
+
+    wire                  operand_last, sums_ready, tile_drained, advance, sum_valid, neuron_valid;
+    wire [ROW_ADDR_W-1:0] row_addr;
+    wire [ACT_W:0]        operand;
+    wire [LANE_W-1:0]     lane;
+    wire [ACC_W-1:0]      lane_sum, sum, bias, accumulator;
+    wire [30:0]           multiplier;
+    wire [6:0]            shift;
+    wire [15:0]           activation;
+
+    assign busy           = occupied || running || m_axis_result_tvalid || m_axis_trace_tvalid;
+    assign sample_done    = layer_done && is_last;
+    assign inputs_skipped = {1'b0, sample_skipped} + {1'b0, hidden_skipped};
+    assign stalled        = !advance;
+
+    mlp_skid #(.DATA_W(ACT_W + 1)) u_sample (
+        .clk(clk), .rst_n(rst_n),
+        .in_valid(s_axis_sample_tvalid), .in_ready(s_axis_sample_tready),
+        .in_data({s_axis_sample_tlast, s_axis_sample_tdata}),
+        .out_valid(in_valid), .out_ready(in_ready), .out_data({in_last, in_value})
+    );
+
+    mlp_intake #(.ACT_W(ACT_W), .INDEX_W(INDEX_W)) u_intake (
+        .clk(clk), .rst_n(rst_n),
+        .in_valid(in_valid), .in_ready(in_ready), .in_value(in_value), .in_last(in_last),
+        .model_valid(model_valid), .skip_zeros(skip_zeros),
+        .entry_known(entry_known), .entry_last_index(entry_last_index), .entry_zero(entry_zero),
+        .occupied(occupied), .skipped(sample_skipped), .fault(fault),
+        .sample_ready(sample_ready), .sample_used(sample_used),
+        .read(read && is_first), .read_slot(slot),
+        .last_slot(sample_last_slot), .read_index(sample_index), .read_value(sample_value)
+    );
+
+    mlp_sequencer #(
+        .ACT_W(ACT_W), .INDEX_W(INDEX_W), .MAX_LAYERS(MAX_LAYERS), .ADDR_W(DESCRIPTOR_ADDR_W),
+        .INIT_FILE(PRELOAD == "" ? "" : {PRELOAD, "descriptors.mem"})
+    ) u_sequencer (
+        .clk(clk), .rst_n(rst_n && model_valid && !range_changed),
+        .write(write_descriptor), .write_addr(write_addr[DESCRIPTOR_ADDR_W-1:0]), .write_data(write_word),
+        .first_layer(first_layer), .last_layer(last_layer), .trace(trace),
+        .entry_known(entry_known), .entry_last_index(entry_last_index), .entry_zero(entry_zero),
+        .sample_ready(sample_ready), .sample_used(sample_used),
+        .layer(layer), .descriptor(descriptor), .is_first(is_first), .is_last(is_last), .tracing(tracing),
+        .layer_start(layer_start), .layer_done(layer_done), .running(running)
+    );
+
+    // Each layer writes one bank while it reads the other, which the layer before it wrote.
+    mlp_sparse_list #(.ACT_W(ACT_W), .INDEX_W(INDEX_W)) u_hidden (
+        .clk(clk), .restart(!rst_n), .skip_zeros(skip_zeros), .zero(activation_zero),
+        .push(hidden_push), .push_bank(layer[0]), .push_value(activation[ACT_W-1:0]), .push_last(hidden_last),
+        /* verilator lint_off PINCONNECTEMPTY */    // the emitter counts the neurons
+        .push_index(),
+        /* verilator lint_on PINCONNECTEMPTY */
+        .skipped(hidden_skipped),
+        .read(read && !is_first), .read_bank(!layer[0]), .read_slot(slot),
+        .last_slot(hidden_last_slot), .read_index(hidden_index), .read_value(hidden_value)
+    );
+
+    mlp_feeder #(.LANES(LANES), .ACT_W(ACT_W), .INDEX_W(INDEX_W), .ROW_ADDR_W(ROW_ADDR_W)) u_feeder (
+        .clk(clk), .rst_n(rst_n), .layer_start(layer_start),
+        .row_base(row_base), .rows_per_tile(inputs[ROW_ADDR_W-1:0]), .outputs(outputs),
+        .input_zero(input_zero), .input_signed(input_signed), .tile_drained(tile_drained),
+        .read(read), .slot(slot),
+        .last_slot(is_first ? sample_last_slot : hidden_last_slot),
+        .entry_index(is_first ? sample_index : hidden_index),
+        .entry_value(is_first ? sample_value : hidden_value),
+        .out_valid(mac_issued), .out_last(operand_last), .row_addr(row_addr), .operand(operand)
+    );
+
+    mlp_mac_array #(
+        .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .WEIGHT_DEPTH(WEIGHT_DEPTH),
+        .ROW_ADDR_W(ROW_ADDR_W), .LANE_W(LANE_W), .INIT_FILE(PRELOAD == "" ? "" : {PRELOAD, "weights.mem"})
+    ) u_mac_array (
+        .clk(clk), .rst_n(rst_n),
+        .write(write_row), .write_addr(write_addr[ROW_ADDR_W-1:0]), .write_data(row),
+        .in_valid(mac_issued), .in_last(operand_last), .row_addr(row_addr), .operand(operand),
+        .sums_ready(sums_ready), .lane(lane), .sum(lane_sum)
+    );
+
+    mlp_drain #(
+        .LANES(LANES), .ACC_W(ACC_W), .MAX_NEURONS(MAX_NEURONS), .NEURON_ADDR_W(NEURON_ADDR_W),
+        .INDEX_W(INDEX_W), .LANE_W(LANE_W), .INIT_FILE(PRELOAD == "" ? "" : {PRELOAD, "neurons.mem"})
+    ) u_drain (
+        .clk(clk), .rst_n(rst_n),
+        .write(write_neuron), .write_addr(write_addr[NEURON_ADDR_W-1:0]), .write_data(neuron),
+        .layer_start(layer_start), .neuron_base(neuron_base), .outputs(outputs),
+        .sums_ready(sums_ready), .lane(lane), .lane_sum(lane_sum), .tile_drained(tile_drained),
+        .advance(advance), .out_valid(sum_valid), .sum(sum), .bias(bias), .multiplier(multiplier), .shift(shift)
+    );
+
+    mlp_requantise #(
+        .ACC_W(ACC_W), .TABLES(TABLES), .TABLE_ADDR_W(TABLE_ADDR_W),
+        .TABLE_FILE(PRELOAD == "" ? "" : {PRELOAD, "tables.mem"})
+    ) u_requantise (
+        .clk(clk), .rst_n(rst_n),
+        .write(write_table), .write_addr(write_addr[TABLE_ADDR_W-1:0]), .write_data(write_word),
+        .accumulator_bits(accumulator_bits), .rounding(rounding), .wrap(wrap),
+        .scaled_bits(scaled_bits), .scaled_signed(scaled_signed), .scaled_zero(scaled_zero),
+        .clamp_low(clamp_low), .clamp_high(clamp_high),
+        .use_table(use_table), .table_number(table_number), .activation_signed(activation_signed),
+        .advance(advance), .in_valid(sum_valid), .sum(sum), .bias(bias), .multiplier(multiplier), .shift(shift),
+        .out_valid(neuron_valid), .accumulator(accumulator), .activation(activation)
+    );
+
+    mlp_emitter #(.ACC_W(ACC_W), .INDEX_W(INDEX_W)) u_emitter (
+        .clk(clk), .rst_n(rst_n), .layer(layer), .layer_start(layer_start), .outputs(outputs[INDEX_W-1:0]),
+        .activation_signed(activation_signed), .is_last(is_last), .tracing(tracing),
+        .advance(advance), .in_valid(neuron_valid), .accumulator(accumulator), .activation(activation),
+        .hidden_push(hidden_push), .at_end(hidden_last), .layer_done(layer_done),
+        .m_axis_result_tdata(m_axis_result_tdata), .m_axis_result_tvalid(m_axis_result_tvalid),
+        .m_axis_result_tready(m_axis_result_tready), .m_axis_result_tlast(m_axis_result_tlast),
+        .m_axis_trace_tdata(m_axis_trace_tdata), .m_axis_trace_tvalid(m_axis_trace_tvalid),
+        .m_axis_trace_tready(m_axis_trace_tready), .m_axis_trace_tlast(m_axis_trace_tlast)
+    );
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,222 @@
+// Parses a model image (docs/image.md) into the memories, checks it, and commits it on a good checksum.
+// Takes a word a cycle and never stalls. After a fault it drops words up to TLAST.
+`timescale 1ns / 1ps
+`default_nettype none
+
+module mlp_loader #(
+    parameter [31:0]  GEOMETRY     = 32'd0,
+    parameter integer ROW_W        = 256,
+    parameter integer ACC_W        = 32,
+    parameter integer MAX_LAYERS   = 16,
+    parameter integer MAX_WIDTH    = 1024,
+    parameter integer MAX_NEURONS  = 2048,
+    parameter integer WEIGHT_DEPTH = 13312,
+    parameter integer TABLES       = 4,
+    parameter integer LANES        = 32
+) (
+    input  wire              clk,
+    input  wire              rst_n,
+    input  wire              valid,
+    input  wire [31:0]       word,
+    input  wire              last,
+    input  wire              busy,          // samples depend on the current model
+
+    output wire              loading,
+    output wire              withdraw,      // the memories are about to change
+    output wire              commit,
+    output reg  [7:0]        final_layer,
+    output reg  [3:0]        fault,
+
+    // One write port, shared by the four memories. Each takes the low bits that it needs.
+    output reg               write_table,
+    output reg               write_descriptor,
+    output reg               write_neuron,
+    output reg               write_row,
+    output reg  [23:0]       write_addr,
+    output reg  [31:0]       write_word,
+    output wire [ACC_W+37:0] neuron,
+    output wire [ROW_W-1:0]  row
+);
+    // BEGIN GENERATED from pyexport/core/registers.py by `make generate`
+    localparam [3:0] ERROR_IMAGE_MAGIC      = 4'd1;
+    localparam [3:0] ERROR_IMAGE_GEOMETRY   = 4'd2;
+    localparam [3:0] ERROR_IMAGE_TOO_LARGE  = 4'd3;
+    localparam [3:0] ERROR_IMAGE_INVALID    = 4'd4;
+    localparam [3:0] ERROR_IMAGE_LENGTH     = 4'd5;
+    localparam [3:0] ERROR_IMAGE_CHECKSUM   = 4'd6;
+    localparam [3:0] ERROR_IMAGE_WHILE_BUSY = 4'd7;
+    // END GENERATED
+
+    localparam [31:0]  MAGIC     = 32'h31504C4D;
+    localparam integer ROW_WORDS = (ROW_W + 31) / 32;
+    localparam integer LAST_WORD = ROW_WORDS - 1;
+
+    localparam [2:0] HEADER = 3'd0, TABLE = 3'd1, DESCRIPTOR = 3'd2, NEURON = 3'd3, ROW = 3'd4,
+                     CHECKSUM = 3'd5, DISCARD = 3'd6;
+
+    reg [2:0]  section;
+    reg [5:0]  field;           // word within the header, a descriptor, a neuron or a row
+    reg [7:0]  layer, tables;
+    reg [15:0] inputs, outputs, activation_zero;
+    reg [15:0] left;            // neurons of the layer, or rows of the tile, still to come
+    reg [15:0] untiled;         // neurons of the layer whose weights are still to come
+    reg [7:0]  table_number;
+    reg [15:0] table_words;
+    reg [9:0]  descriptor_words;
+    reg [16:0] neurons;
+    reg [24:0] rows;
+
+    wire [15:0] low      = word[15:0];
+    wire [15:0] high     = word[31:16];
+    wire        starting = section == HEADER && field == 6'd0;
+
+    wire [31:0] crc;
+    mlp_crc32 u_crc (.clk(clk), .valid(valid), .first(starting), .word(word), .crc(crc));
+
+    // What is wrong with the word at hand, if anything.
+    reg [3:0] problem;
+    always @* begin
+        problem = 4'd0;
+        if (valid) begin
+            case (section)
+                HEADER: case (field[1:0])
+                    2'd0: if (busy) problem = ERROR_IMAGE_WHILE_BUSY;
+                          else if (word != MAGIC) problem = ERROR_IMAGE_MAGIC;
+                    2'd1: if (word != GEOMETRY) problem = ERROR_IMAGE_GEOMETRY;
+                    default:
+                        if (low == 16'd0) problem = ERROR_IMAGE_INVALID;
+                        else if (low > MAX_LAYERS[15:0] || high > TABLES[15:0]) problem = ERROR_IMAGE_TOO_LARGE;
+                endcase
+                DESCRIPTOR: case (field[2:0])
+                    3'd0: if (low > MAX_WIDTH[15:0] || high > MAX_WIDTH[15:0]) problem = ERROR_IMAGE_TOO_LARGE;
+                          else if (low == 16'd0 || high == 16'd0 || (layer != 8'd0 && low != outputs))
+                              problem = ERROR_IMAGE_INVALID;
+                    3'd1: if (layer != 8'd0 && low != activation_zero) problem = ERROR_IMAGE_INVALID;
+                    3'd3: if ({1'b0, high} != neurons) problem = ERROR_IMAGE_INVALID;
+                    3'd4: if ({1'b0, word[23:0]} != rows) problem = ERROR_IMAGE_INVALID;
+                    3'd5: if (word[7:0] < 8'd2 || word[7:0] > ACC_W[7:0] || word[15:8] < 8'd2 || word[15:8] > 8'd16
+                              || word[18:16] > 3'd4 || (word[27] && table_number >= tables))
+                              problem = ERROR_IMAGE_INVALID;
+                    default: ;
+                endcase
+                NEURON:   if (neurons == MAX_NEURONS[16:0]) problem = ERROR_IMAGE_TOO_LARGE;
+                ROW:      if (rows == WEIGHT_DEPTH[24:0]) problem = ERROR_IMAGE_TOO_LARGE;
+                CHECKSUM: if (word != crc) problem = ERROR_IMAGE_CHECKSUM;
+                default:  ;
+            endcase
+            if (problem == 4'd0 && section != DISCARD && last != (section == CHECKSUM))
+                problem = ERROR_IMAGE_LENGTH;
+        end
+    end
+
+    assign loading  = !starting;
+    assign withdraw = valid && starting && !busy;
+    assign commit   = valid && section == CHECKSUM && problem == 4'd0;
+
+    // Records wider than a word are gathered here. Padding and unused bias bits are dropped.
+    /* verilator lint_off UNUSEDSIGNAL */
+    reg [ROW_WORDS*32-1:0] row_words;
+    reg [47:0]             bias;
+    /* verilator lint_on UNUSEDSIGNAL */
+    reg [30:0]             multiplier;
+    assign row    = row_words[ROW_W-1:0];
+    assign neuron = {write_word[22:16], multiplier, bias[ACC_W-1:0]};
+
+    always @(posedge clk) begin
+        fault            <= problem;
+        write_table      <= 1'b0;
+        write_descriptor <= 1'b0;
+        write_neuron     <= 1'b0;
+        write_row        <= 1'b0;
+
+        if (valid) begin
+            write_word <= word;
+            field      <= field + 6'd1;
+            case (section)
+                HEADER: if (field == 6'd2) begin
+                    final_layer      <= low[7:0] - 8'd1;
+                    tables           <= high[7:0];
+                    layer            <= 8'd0;
+                    table_words      <= 16'd0;
+                    descriptor_words <= 10'd0;
+                    neurons          <= 17'd0;
+                    rows             <= 25'd0;
+                    field            <= 6'd0;
+                    section          <= high == 16'd0 ? DESCRIPTOR : TABLE;
+                end
+                TABLE: begin
+                    write_table <= 1'b1;
+                    write_addr  <= {8'd0, table_words};
+                    table_words <= table_words + 16'd1;
+                    field       <= 6'd0;
+                    if (table_words == {tables - 8'd1, 8'hFF}) section <= DESCRIPTOR;
+                end
+                DESCRIPTOR: begin
+                    write_descriptor <= 1'b1;
+                    write_addr       <= {14'd0, descriptor_words};
+                    descriptor_words <= descriptor_words + 10'd1;
+                    if (field == 6'd0) {outputs, inputs} <= word;
+                    if (field == 6'd1) activation_zero <= high;
+                    if (field == 6'd4) table_number <= word[31:24];
+                    if (field == 6'd5) begin
+                        left    <= outputs;
+                        field   <= 6'd0;
+                        section <= NEURON;
+                    end
+                end
+                NEURON: begin
+                    if (field == 6'd0) bias[31:0] <= word;
+                    if (field == 6'd1) multiplier <= word[30:0];
+                    if (field == 6'd2) begin
+                        bias[47:32]  <= low;
+                        write_neuron <= 1'b1;
+                        write_addr   <= {7'd0, neurons};
+                        neurons      <= neurons + 17'd1;
+                        left         <= left - 16'd1;
+                        field        <= 6'd0;
+                        if (left == 16'd1) begin
+                            left    <= inputs;
+                            untiled <= outputs;
+                            section <= ROW;
+                        end
+                    end
+                end
+                ROW: begin
+                    row_words <= row_words >> 32;
+                    row_words[LAST_WORD*32+:32] <= word;
+                    if (field == LAST_WORD[5:0]) begin
+                        write_row  <= 1'b1;
+                        write_addr <= rows[23:0];
+                        rows       <= rows + 25'd1;
+                        left       <= left - 16'd1;
+                        field      <= 6'd0;
+                        if (left == 16'd1) begin
+                            left    <= inputs;
+                            untiled <= untiled - LANES[15:0];
+                            if (untiled <= LANES[15:0]) begin
+                                layer   <= layer + 8'd1;
+                                section <= layer == final_layer ? CHECKSUM : DESCRIPTOR;
+                            end
+                        end
+                    end
+                end
+                default: ;
+            endcase
+
+            if (problem != 4'd0) section <= DISCARD;
+            if (last) begin
+                section <= HEADER;
+                field   <= 6'd0;
+            end
+        end
+
+        if (!rst_n) begin
+            section <= HEADER;
+            field   <= 6'd0;
+            fault   <= 4'd0;
+            {write_table, write_descriptor, write_neuron, write_row} <= 4'b0000;
+        end
+    end
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,68 @@
+// Divides a product by 2**(shift - 16), rounds it and adds the zero point.
+// The result is exact within 19 bits. Beyond that it keeps the exact low 16 bits and stays outside
+// every 16-bit format, which is all that saturating or wrapping needs.
+// Latency: 4 enabled cycles. Requires PRODUCT_W >= 33, with a bit to spare for the nudge.
+`timescale 1ns / 1ps
+`default_nettype none
+
+module mlp_round #(
+    parameter integer PRODUCT_W = 64
+) (
+    input  wire                        clk,
+    input  wire                        enable,
+    input  wire [2:0]                  rounding,
+    input  wire signed [16:0]          zero,
+    input  wire signed [PRODUCT_W-1:0] product,
+    input  wire [6:0]                  shift,       // biased by 16
+    output reg  signed [19:0]          rounded
+);
+    localparam [2:0] FLOOR = 3'd1, HALF_AWAY = 3'd2, HALF_EVEN = 3'd3, DOUBLE = 3'd4;
+
+    // Sixteen bits below the product let a right shift stand for a left one; the 17th is the guard bit.
+    localparam integer WIDE_W = PRODUCT_W + 17;
+    localparam signed [PRODUCT_W-1:0] NUDGE = 1 << 30;
+
+    reg signed [WIDE_W-1:0] wide;
+    reg [6:0]               shift_1;
+    reg signed [WIDE_W-1:0] coarse;
+    reg [3:0]               shift_2;
+    reg                     sticky_2, sticky_3;     // a bit below the guard bit was set
+    reg [18:0]              fine;                   // the quotient's low bits over the guard bit
+    reg                     negative, huge;
+
+    reg round_up;
+    always @* begin
+        case (rounding)
+            FLOOR:     round_up = 1'b0;
+            HALF_AWAY: round_up = fine[0] && (sticky_3 || !negative);
+            HALF_EVEN: round_up = fine[0] && (sticky_3 || fine[1]);
+            default:   round_up = fine[0];
+        endcase
+    end
+
+    always @(posedge clk) begin
+        if (enable) begin
+            // Rounding half up at bit 31 and then half away from zero comes to the same as moving
+            // the product 2**30 away from zero and rounding half up once.
+            if (rounding == DOUBLE && shift > 7'd47)
+                wide <= {product + (product[PRODUCT_W-1] ? -NUDGE : NUDGE), 17'd0};
+            else
+                wide <= {product, 17'd0};
+            shift_1 <= shift;
+
+            coarse   <= wide >>> {shift_1[6:4], 4'd0};
+            sticky_2 <= |(wide & ~({WIDE_W{1'b1}} << {shift_1[6:4], 4'd0}));
+            shift_2  <= shift_1[3:0];
+
+            fine     <= coarse[{3'd0, shift_2}+:19];
+            sticky_3 <= sticky_2 || |(coarse[15:0] & ~(16'hFFFF << shift_2));
+            negative <= coarse[WIDE_W-1];
+            huge     <= |((coarse[WIDE_W-1] ? ~coarse[WIDE_W-1:19] : coarse[WIDE_W-1:19]) >> shift_2);
+
+            rounded <= {negative, negative, huge ? !negative : fine[18], fine[17:1]}
+                     + {{3{zero[16]}}, zero} + {19'd0, round_up};
+        end
+    end
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,1 @@
+"""Planning a verification run, judging what the hardware gave, and recording the result."""

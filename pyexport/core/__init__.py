@@ -1,0 +1,1 @@
+"""The host's view of the core: its configurations, image, registers and driver."""

@@ -1,0 +1,95 @@
+"""The parameters of a core. A configuration knows nothing of any model."""
+
+from dataclasses import asdict, dataclass, replace
+
+from pyexport.errors import InputError
+
+# What hdl/mlp_core.v accepts.
+LIMITS = {
+    "lanes": (1, 128),
+    "weight_w": (2, 16),
+    "act_w": (8, 16),
+    "acc_w": (11, 48),
+    "max_layers": (1, 128),
+    "max_width": (2, 32768),
+    "max_neurons": (2, 65536),
+    "weight_depth": (2, 1 << 24),
+    "tables": (1, 128),
+}
+
+
+@dataclass(frozen=True)
+class CoreConfig:
+    """The Verilog parameters of ``mlp_core``, in lower case. The defaults are the ``default`` core."""
+
+    lanes: int = 32
+    weight_w: int = 8
+    act_w: int = 8
+    acc_w: int = 32
+    max_layers: int = 16
+    max_width: int = 1024
+    max_neurons: int = 2048
+    weight_depth: int = 13312
+    tables: int = 4
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            low, high = LIMITS[name]
+            if not low <= value <= high:
+                raise InputError(f"a core's {name} must be {low} to {high}, not {value}")
+        if self.act_w not in (8, 16):
+            raise InputError(f"a core's act_w must be 8 or 16, not {self.act_w}")
+        if self.acc_w <= self.weight_w + self.act_w:
+            raise InputError(f"a core's acc_w must exceed weight_w + act_w, {self.weight_w + self.act_w}")
+        if self.weight_depth < self.max_width:
+            raise InputError(f"a core's weight_depth must be at least its max_width, {self.max_width}")
+
+    @property
+    def parameters(self) -> dict[str, int]:
+        return {name.upper(): value for name, value in asdict(self).items()}
+
+    @property
+    def geometry(self) -> int:
+        """The ``GEOMETRY`` register, which an image must match."""
+        return self.lanes | self.weight_w << 8 | self.act_w << 16 | self.acc_w << 24
+
+    @property
+    def name(self) -> str:
+        """The shortest text that ``parse_core`` turns back into this configuration."""
+        names = []
+        for name, named in NAMED_CORES.items():
+            changes = [f"{key}={value}" for key, value in asdict(self).items() if value != getattr(named, key)]
+            names.append(",".join([name, *changes]))
+        return min(names, key=len)
+
+    def tiles(self, neurons: int) -> int:
+        return -(-neurons // self.lanes)
+
+
+NAMED_CORES = {
+    "default": CoreConfig(),
+    "tiny": CoreConfig(
+        lanes=3, acc_w=24, max_layers=8, max_width=256, max_neurons=256, weight_depth=2048, tables=1
+    ),
+    "wide": CoreConfig(weight_w=16, act_w=16, acc_w=48, tables=16),
+}
+
+
+def parse_core(text: str) -> CoreConfig:
+    """A named configuration, with any changes to it.
+
+    >>> parse_core("default,lanes=8").lanes
+    8
+    """
+    name, *settings = (part.strip() for part in text.lower().split(","))
+    if name not in NAMED_CORES:
+        raise InputError(f"there is no core named {name!r}. Choose from {', '.join(NAMED_CORES)}.")
+    changes = {}
+    for setting in settings:
+        key, _, value = setting.partition("=")
+        if key not in LIMITS or not value.isdecimal():
+            raise InputError(
+                f"can't read the core setting {setting!r}. Write NAME=NUMBER, with one of {', '.join(LIMITS)}."
+            )
+        changes[key] = int(value)
+    return replace(NAMED_CORES[name], **changes)

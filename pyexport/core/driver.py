@@ -1,0 +1,179 @@
+"""The load and run sequence, written once for every link."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyexport import arithmetic
+from pyexport.arrays import Bools, Ints, Words
+from pyexport.bundle import Layer
+from pyexport.core import registers
+from pyexport.core.config import CoreConfig
+from pyexport.core.image import Image
+from pyexport.core.link import FLAG_LAST, FLAG_UNKNOWN, Capture, CoreFault, Exchange, Link
+from pyexport.core.registers import Register
+
+
+@dataclass(frozen=True)
+class Mode:
+    """How a run of samples goes through the core."""
+
+    trace: bool = True
+    skip_zeros: bool = True
+    pacing_seed: int | None = None
+    only_layer: int | None = None
+    record_sample: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """Values from a port, of shape [samples, values]. Where ``unknown`` is set, the beat had an X or Z."""
+
+    values: Ints
+    unknown: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    accumulators: list[Seen]  # a layer each; empty with the trace off
+    activations: list[Seen]
+    outputs: Seen
+    classes: Seen
+    busy_cycles: int
+
+
+def _frames(beats: Words, samples: int, length: int, port: str) -> Words:
+    """Cut a port's beats into frames, checking their number and each TLAST."""
+    flags = beats[: samples * length, -1]
+    due = np.arange(len(flags)) % length == length - 1
+    misplaced = np.flatnonzero(((flags & FLAG_LAST != 0) != due) & (flags & FLAG_UNKNOWN == 0))
+    if misplaced.size:
+        sample, beat = divmod(int(misplaced[0]), length)
+        raise CoreFault(f"TLAST was wrong on beat {beat} of a {port} frame of {length}", sample)
+    if len(beats) != samples * length:
+        raise CoreFault(
+            f"the {port} port gave {len(beats)} beats where {samples * length} were due",
+            min(len(beats) // length, samples - 1),
+        )
+    return beats.reshape(samples, length, -1)
+
+
+def _seen(frames: Words, values: Ints) -> Seen:
+    return Seen(values, frames[..., -1] & FLAG_UNKNOWN != 0)
+
+
+def _activations(field: Words, layer: Layer) -> Ints:
+    raw = field.astype(np.uint16)
+    return (raw.view(np.int16) if layer.output.signed else raw).astype(np.int64)
+
+
+def _split_trace(frames: Words, layers: Sequence[Layer], first: int) -> tuple[list[Seen], list[Seen]]:
+    accumulators, activations = [], []
+    ends = np.cumsum([layer.outputs for layer in layers])
+    for index, (layer, beats) in enumerate(zip(layers, np.split(frames, ends[:-1], axis=1), strict=True), first):
+        sums = _seen(beats, arithmetic.wrap(beats[..., 1].astype(np.int64) << 32 | beats[..., 0], 48))
+        mislabelled = (beats[..., 2] != (np.arange(layer.outputs) | index << 16)) & ~sums.unknown
+        if mislabelled.any():
+            sample, neuron = np.argwhere(mislabelled)[0].tolist()
+            label = int(beats[sample, neuron, 2])
+            raise CoreFault(
+                f"the trace gave layer {label >> 16}, neuron {label & 0xFFFF} "
+                f"where layer {index}, neuron {neuron} was due",
+                sample,
+            )
+        accumulators.append(sums)
+        activations.append(Seen(_activations(beats[..., 1] >> 16, layer), sums.unknown))
+    return accumulators, activations
+
+
+class Driver:
+    def __init__(self, link: Link, core: CoreConfig) -> None:
+        self._link, self._core = link, core
+        self._layers: Sequence[Layer] = ()
+
+    def read(self, register: Register) -> int:
+        return self._link.read(register.address)
+
+    def write(self, register: Register, value: int) -> None:
+        self._link.write(register.address, value)
+
+    def _expect(self, register: Register, expected: int, meaning: str) -> None:
+        if (found := self.read(register)) != expected:
+            raise CoreFault(f"{meaning}: {register.name} reads {found:#x}, not {expected:#x}")
+
+    def _expect_no_error(self) -> None:
+        if code := self.read(Register.ERROR):
+            raise CoreFault(f"the core reported {registers.describe_error(code)}")
+
+    def identify(self) -> None:
+        """Check that this is the core we meant to build. Icarus only warns of a parameter it lacks."""
+        self._expect(Register.ID, registers.CORE_ID, "this is not a pyexport core")
+        self._expect(Register.VERSION, registers.MAP_VERSION, "the core has another register map")
+        built = {**self._core.parameters, "GEOMETRY": self._core.geometry}
+        for register in Register:
+            if register.name in built:
+                self._expect(register, built[register.name], f"the core is not {self._core.name}")
+
+    def load(self, layers: Sequence[Layer], image: Image, preloaded: bool = False) -> None:
+        """Send the image, unless the core started with it, and check that the core holds it."""
+        if not preloaded:
+            self._link.send_image(image.words)
+        self._expect_no_error()
+        self._expect(Register.STATUS, registers.MODEL_VALID.encode(), "the model was not committed")
+        self._expect(Register.CHECKSUM, image.checksum, "the core holds another model")
+        self._layers = layers
+
+    def run(self, inputs: Ints, mode: Mode) -> Observed:
+        """Run integer samples of shape [samples, inputs]. Checks the framing, not the values."""
+        first, last = (0, len(self._layers) - 1) if mode.only_layer is None else (mode.only_layer,) * 2
+        layers = self._layers[first : last + 1]
+        samples, outputs = len(inputs), layers[-1].outputs
+        traced = sum(layer.outputs for layer in layers) if mode.trace else 0
+
+        self.write(Register.LAYER_RANGE, registers.FIRST.encode(first) | registers.LAST.encode(last))
+        self.write(
+            Register.CONTROL, registers.SKIP_ZEROS.encode(mode.skip_zeros) | registers.TRACE.encode(mode.trace)
+        )
+        self.write(Register.COMMAND, registers.CLEAR_COUNTERS.encode())
+        capture = self._link.exchange(
+            Exchange(
+                frames=(inputs & (1 << self._core.act_w) - 1).astype(np.uint32),
+                result_beats=samples * (outputs + 1),
+                trace_beats=samples * traced,
+                patience=self._patience(layers),
+                pacing_seed=mode.pacing_seed,
+                record_sample=mode.record_sample,
+            )
+        )
+        self._check_health(capture, samples, outputs)
+        results = _frames(capture.results, samples, outputs + 1, "result")
+        if mode.trace:
+            accumulators, activations = _split_trace(_frames(capture.trace, samples, traced, "trace"), layers, first)
+        elif len(capture.trace):
+            raise CoreFault("the trace port gave beats with the trace off")
+        else:
+            accumulators, activations = [], []
+        self._expect(Register.STATUS, registers.MODEL_VALID.encode(), "the core is not idle after the run")
+        self._expect(Register.SAMPLES, samples, "the core miscounted its samples")
+        return Observed(
+            accumulators,
+            activations,
+            outputs=_seen(results[:, :-1], _activations(results[:, :-1, 0], layers[-1])),
+            classes=_seen(results[:, -1:], results[:, -1:, 0].astype(np.int64)),
+            busy_cycles=self.read(Register.BUSY_CYCLES),
+        )
+
+    def _check_health(self, capture: Capture, samples: int, outputs: int) -> None:
+        try:
+            self._expect_no_error()
+            if capture.fault:
+                raise CoreFault(capture.fault)
+        except CoreFault as fault:
+            fault.sample = min(len(capture.results) // (outputs + 1), samples - 1)
+            raise
+
+    def _patience(self, layers: Sequence[Layer]) -> int:
+        """Twice the cycles of a dense sample with no overlap, and room for the bench's own pauses."""
+        core = self._core
+        return 1000 + 2 * sum(core.tiles(each.outputs) * (each.inputs + core.lanes + 50) for each in layers)

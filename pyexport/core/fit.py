@@ -1,0 +1,74 @@
+"""Whether a model fits a core, and which core to take when none is asked for."""
+
+from collections.abc import Sequence
+
+from pyexport.bundle import Layer
+from pyexport.core.config import LIMITS, NAMED_CORES, CoreConfig
+from pyexport.errors import InputError
+
+_MEANING = {
+    "weight_w": "{}-bit weights",
+    "act_w": "{}-bit activations",
+    "acc_w": "{}-bit accumulators",
+    "max_layers": "{} layers",
+    "max_width": "layers {} wide",
+    "max_neurons": "{} neurons",
+    "weight_depth": "{} rows of weight memory",
+    "tables": "{} activation tables",
+}
+
+
+def distinct_tables(layers: Sequence[Layer]) -> list[tuple[int, ...]]:
+    """The layers' tables in order of first use. Equal ones share their memory."""
+    return list(dict.fromkeys(tuple(layer.table.points.tolist()) for layer in layers if layer.table))
+
+
+def _needs(layers: Sequence[Layer], core: CoreConfig) -> dict[str, int]:
+    return {
+        "weight_w": max(layer.weight_bits for layer in layers),
+        "act_w": max(layer.input.bits for layer in layers),
+        "acc_w": max(layer.needed_accumulator_bits for layer in layers),
+        "max_layers": len(layers),
+        "max_width": max(max(layer.inputs, layer.outputs) for layer in layers),
+        "max_neurons": sum(layer.outputs for layer in layers),
+        "weight_depth": sum(core.tiles(layer.outputs) * layer.inputs for layer in layers),
+        "tables": len(distinct_tables(layers)),
+    }
+
+
+def _shortfalls(layers: Sequence[Layer], core: CoreConfig) -> list[str]:
+    return [
+        f"{_MEANING[key].format(need)} ({key} is {getattr(core, key)})"
+        for key, need in _needs(layers, core).items()
+        if need > getattr(core, key)
+    ]
+
+
+def check_fit(layers: Sequence[Layer], core: CoreConfig) -> None:
+    if shortfalls := _shortfalls(layers, core):
+        raise InputError(
+            f"the model is too large for core {core.name}: it needs {', '.join(shortfalls)}. "
+            "Leave out --core to get one that fits."
+        )
+
+
+def choose_core(layers: Sequence[Layer]) -> CoreConfig:
+    """A named core that fits, or else one with capacities rounded up so that its build is reused."""
+    default, wide = NAMED_CORES["default"], NAMED_CORES["wide"]
+    for core in (default, wide):
+        if not _shortfalls(layers, core):
+            return core
+    needs = _needs(layers, default)
+    base = default if all(needs[key] <= getattr(default, key) for key in ("weight_w", "act_w")) else wide
+    settings = {}
+    for key, need in needs.items():
+        limit = LIMITS[key][1]
+        if need > limit:
+            raise InputError(
+                f"the model is too large for any core: it needs {_MEANING[key].format(need)}, and the limit "
+                f"is {limit}. Use a smaller model."
+            )
+        have = getattr(base, key)
+        settings[key] = have if need <= have else min(1 << (need - 1).bit_length(), limit)
+    settings["weight_depth"] = max(settings["weight_depth"], settings["max_width"])
+    return CoreConfig(lanes=base.lanes, **settings)

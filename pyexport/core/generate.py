@@ -1,0 +1,58 @@
+"""Writes the register map into the Verilog and the docs. ``make generate`` runs it in a checkout."""
+
+import re
+from pathlib import Path
+
+from pyexport.core.registers import CORE_ID, FIELDS, MAP_VERSION, ErrorCode, Register
+
+_BLOCK = re.compile(r"(BEGIN GENERATED[^\n]*\n).*?(^[^\n]*END GENERATED)", re.DOTALL | re.MULTILINE)
+
+
+def _localparams(kind: str, constants: dict[str, str]) -> list[str]:
+    width = max(map(len, constants))
+    return [f"    localparam {kind} {name:{width}} = {value};" for name, value in constants.items()]
+
+
+def _error_constants(of_images: bool) -> list[str]:
+    errors = [error for error in ErrorCode if error.name.startswith("IMAGE") == of_images]
+    return _localparams("[3:0]", {f"ERROR_{error.name}": f"4'd{error.code}" for error in errors})
+
+
+def _register_constants() -> list[str]:
+    return [
+        *_localparams("[31:0]", {"CORE_ID": f"32'h{CORE_ID:08X}", "MAP_VERSION": f"32'd{MAP_VERSION}"}),
+        *_localparams("[7:0]", {f"ADDR_{each.name}": f"8'h{each.address:02X}" for each in Register}),
+        *_localparams("integer", {f"{each.register.name}_{each.name}": str(each.offset) for each in FIELDS}),
+    ]
+
+
+def _markdown() -> list[str]:
+    lines = ["| Address | Register | Access | Meaning |", "|---|---|---|---|"]
+    lines += [f"| `0x{each.address:02X}` | `{each.name}` | {each.access} | {each.meaning} |" for each in Register]
+    lines += ["", "## Fields", "", "| Field | Bits | Meaning |", "|---|---|---|"]
+    for field in FIELDS:
+        bits = f"{field.offset + field.width - 1}:{field.offset}" if field.width > 1 else field.offset
+        lines.append(f"| `{field.register.name}.{field.name}` | {bits} | {field.meaning} |")
+    lines += ["", "## Errors", "", "An error never stops the core: the next good image or sample works.", ""]
+    lines += ["| Code | Name | Meaning |", "|---|---|---|"]
+    return lines + [f"| {error.code} | `{error.name}` | {error.meaning} |" for error in ErrorCode]
+
+
+def regenerated(root: Path) -> dict[Path, str]:
+    """What each file with a generated block should hold."""
+    blocks = {
+        "hdl/mlp_registers.v": _register_constants(),
+        "hdl/mlp_loader.v": _error_constants(of_images=True),
+        "hdl/mlp_intake.v": _error_constants(of_images=False),
+        "docs/registers.md": _markdown(),
+    }
+    texts = {}
+    for name, lines in blocks.items():
+        before, opening, closing, after = _BLOCK.split((root / name).read_text())
+        texts[root / name] = before + opening + "\n".join(lines) + "\n" + closing + after
+    return texts
+
+
+if __name__ == "__main__":
+    for path, text in regenerated(Path.cwd()).items():
+        path.write_text(text)

@@ -1,0 +1,52 @@
+"""What the driver needs from whatever carries it to a core: a simulator or a cable."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from pyexport.arrays import Words
+
+# A captured beat is its TDATA in 32-bit words, lowest first, then one word of these flags.
+FLAG_LAST = 1
+FLAG_UNKNOWN = 2  # some bit was X or Z
+RESULT_WORDS, TRACE_WORDS = 2, 4
+
+
+class CoreFault(Exception):
+    """The core broke its contract: it hung, reported an error or framed a stream wrongly."""
+
+    def __init__(self, message: str, sample: int = 0) -> None:
+        super().__init__(message)
+        self.sample = sample
+
+
+@dataclass(frozen=True, eq=False)
+class Exchange:
+    """Samples to send, and how much should come back."""
+
+    frames: Words  # [samples, inputs]
+    result_beats: int
+    trace_beats: int
+    patience: int  # cycles without a transfer that count as a hang
+    pacing_seed: int | None  # random gaps and back-pressure; None is full rate
+    record_sample: int | None = None  # dump a waveform from this sample's first input to its class
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """Every beat that came back, with any that followed the expected ones."""
+
+    results: Words  # [beats, RESULT_WORDS]
+    trace: Words  # [beats, TRACE_WORDS]
+    fault: str | None = None  # a hang or a breach of the stream protocol
+
+
+class Link(Protocol):
+    def read(self, address: int) -> int:
+        """Read a register. Raises ``CoreFault`` unless the response is OKAY."""
+
+    def write(self, address: int, value: int) -> None:
+        """Write a register. Raises ``CoreFault`` unless the response is OKAY."""
+
+    def send_image(self, words: Words) -> None: ...
+
+    def exchange(self, exchange: Exchange) -> Capture: ...

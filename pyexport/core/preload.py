@@ -1,0 +1,66 @@
+"""An image as the ``$readmemh`` files that a core with ``PRELOAD`` starts from."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from pyexport import files
+from pyexport.core.image import Image
+from pyexport.errors import InputError
+
+
+def _memory_file(words: Iterable[int], bits: int, depth: int) -> str:
+    digits = -(-bits // 4)
+    lines = [f"{word:0{digits}x}\n" for word in words]
+    return "".join(lines) + ("0" * digits + "\n") * (depth - len(lines))
+
+
+def preload_files(image: Image) -> dict[str, str]:
+    """File names and their text."""
+    core = image.core
+    bias_mask = (1 << core.acc_w) - 1
+    neurons = [
+        ((third >> 16) << 31 | multiplier) << core.acc_w | (third << 32 | bias) & bias_mask
+        for layer in image.layers
+        for bias, multiplier, third in layer.neurons.tolist()
+    ]
+    rows = [int.from_bytes(row.tobytes(), "little") for layer in image.layers for row in layer.rows]
+    descriptors = np.concatenate([layer.descriptor for layer in image.layers])
+    return {
+        "header.mem": _memory_file([core.geometry, len(image.layers) - 1, image.checksum], 32, 3),
+        "tables.mem": _memory_file(image.tables.ravel().tolist(), 32, 256 * core.tables),
+        "descriptors.mem": _memory_file(descriptors.tolist(), 32, 6 * core.max_layers),
+        "neurons.mem": _memory_file(neurons, core.acc_w + 38, core.max_neurons),
+        "weights.mem": _memory_file(rows, core.lanes * core.weight_w, core.weight_depth),
+    }
+
+
+def write_preload_files(image: Image, path: files.PathLike) -> None:
+    texts = preload_files(image)
+
+    def owned(folder: Path) -> set[str]:
+        return set(texts) if all((folder / name).is_file() for name in texts) else set()
+
+    with files.atomic_folder(path, "set of preload files", owned) as folder:
+        for name, text in texts.items():
+            (folder / name).write_text(text)
+
+
+def read_preload_files(image: Image, path: files.PathLike) -> dict[str, str]:
+    """The files in ``path``, checked for shape only: judging their content is the simulation's job."""
+    texts = {}
+    for name, expected in preload_files(image).items():
+        file = Path(path) / name
+        try:
+            texts[name] = file.read_text(encoding="ascii", errors="replace")
+        except OSError as error:
+            raise InputError(f"can't read {file}: {error.strerror}. Write the preload files again.") from error
+        found, needed = len(re.sub(r"//.*", "", texts[name]).split()), expected.count("\n")
+        if found != needed:
+            raise InputError(
+                f"{file} has {found} words, but its memory in core {image.core.name} has {needed}. "
+                "Write the preload files again, for this core."
+            )
+    return texts

@@ -1,0 +1,42 @@
+"""Versioned JSON files, read into typed records."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from pyexport.errors import InputError, first_line
+
+Record = TypeVar("Record")
+
+
+def to_json(record: object) -> str:
+    return json.dumps(msgspec.to_builtins(record), indent=2, allow_nan=False) + "\n"
+
+
+def read_versioned(path: Path, kind: str, newest: int, remedy: str) -> dict[str, Any]:
+    """The content of a JSON file whose ``format`` is ``pyexport-<kind>``."""
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"can't read {path}: {error.strerror}. {remedy}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {first_line(error)}. {remedy}") from error
+    if not isinstance(content, dict) or content.get("format") != f"pyexport-{kind}":
+        raise InputError(f"{path} is not a pyexport {kind}. {remedy}")
+    version = content.get("version")
+    if type(version) is not int or version < 1:
+        raise InputError(f"{path} is damaged: it has no valid version. {remedy}")
+    if version > newest:
+        raise InputError(
+            f"{path} is a version {version} {kind}, newer than this pyexport reads ({newest}). Upgrade pyexport."
+        )
+    return content
+
+
+def to_record(content: dict[str, Any], record_type: type[Record], path: Path, remedy: str) -> Record:
+    try:
+        return msgspec.convert(content, record_type)
+    except (msgspec.ValidationError, InputError) as error:
+        raise InputError(f"{path} is damaged: {error}. {remedy}") from error

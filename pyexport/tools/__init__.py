@@ -1,0 +1,1 @@
+"""External programs: finding them, installing them and caching what they build."""

@@ -1,0 +1,17 @@
+"""The judgement on one link of the chain from framework to hardware."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    MEASURED = "measured"  # figures, but no gate to hold them against
+    NOT_CHECKED = "not checked"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    detail: str

@@ -1,0 +1,1 @@
+"""The benches, installed as ``pyexport.tb``."""
