@@ -13,9 +13,11 @@ module mlp_crc32 (
     localparam [31:0] POLYNOMIAL = 32'hEDB88320;
 
     function [31:0] divide(input [31:0] dividend);
+        integer step;
         begin
             divide = dividend;
-            repeat (32) divide = divide[0] ? (divide >> 1) ^ POLYNOMIAL : divide >> 1;
+            for (step = 0; step < 32; step = step + 1)
+                divide = divide[0] ? (divide >> 1) ^ POLYNOMIAL : divide >> 1;
         end
     endfunction
 

@@ -1,0 +1,40 @@
+"""Export an MLP to fixed point, and verify it bit for bit on a Verilog core. See docs/python.md."""
+
+from pyexport.bundle import Bundle, load_bundle, save_bundle
+from pyexport.checks.result import Result
+from pyexport.core.config import CoreConfig
+from pyexport.data import Dataset, load_data
+from pyexport.demo import demo_checkpoint
+from pyexport.errors import InputError, PyexportError, ToolError
+from pyexport.exporting import export
+from pyexport.handoff import write_preload
+from pyexport.inspection import Inspection, inspect
+from pyexport.prediction import Prediction, predict
+from pyexport.reports.json_file import write_json
+from pyexport.reports.junit import write_junit
+from pyexport.tools.install import doctor
+from pyexport.verification import verify
+
+__all__ = [
+    "Bundle",
+    "CoreConfig",
+    "Dataset",
+    "InputError",
+    "Inspection",
+    "Prediction",
+    "PyexportError",
+    "Result",
+    "ToolError",
+    "demo_checkpoint",
+    "doctor",
+    "export",
+    "inspect",
+    "load_bundle",
+    "load_data",
+    "predict",
+    "save_bundle",
+    "verify",
+    "write_json",
+    "write_junit",
+    "write_preload",
+]

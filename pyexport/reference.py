@@ -23,6 +23,9 @@ class LayerValues:
     too_low: Bools  # the rounded value was below the clamp
     too_high: Bools  # or above it
 
+    def __getitem__(self, samples: slice) -> "LayerValues":
+        return LayerValues(*(array[samples] for array in vars(self).values()))
+
 
 def accumulate(layer: Layer, inputs: Ints) -> Ints:
     # float64 reaches BLAS and is exact below 2**53. A product is below 2**31, so 2**22 inputs are safe.

@@ -1,13 +1,21 @@
 """A quantised model, in memory and on disk."""
 
 from pyexport.bundle.model import Bundle, Layer, Provenance, Table
-from pyexport.bundle.store import bundle_checksum, check_bundle_output, is_bundle, load_bundle, save_bundle
+from pyexport.bundle.store import (
+    as_bundle,
+    bundle_checksum,
+    check_bundle_output,
+    is_bundle,
+    load_bundle,
+    save_bundle,
+)
 
 __all__ = [
     "Bundle",
     "Layer",
     "Provenance",
     "Table",
+    "as_bundle",
     "bundle_checksum",
     "check_bundle_output",
     "is_bundle",

@@ -201,3 +201,7 @@ def load_bundle(path: files.PathLike) -> Bundle:
         )
     except InputError as error:
         raise InputError(f"bundle {folder} is damaged: {error}. {_REMEDY}") from error
+
+
+def as_bundle(bundle: Bundle | files.PathLike) -> Bundle:
+    return bundle if isinstance(bundle, Bundle) else load_bundle(bundle)

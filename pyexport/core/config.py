@@ -58,7 +58,9 @@ class CoreConfig:
         """The shortest text that ``parse_core`` turns back into this configuration."""
         names = []
         for name, named in NAMED_CORES.items():
-            changes = [f"{key}={value}" for key, value in asdict(self).items() if value != getattr(named, key)]
+            changes = [
+                f"{key}={value}" for key, value in asdict(self).items() if value != getattr(named, key)
+            ]
             names.append(",".join([name, *changes]))
         return min(names, key=len)
 

@@ -14,6 +14,9 @@ from pyexport.core.image import Image
 from pyexport.core.link import FLAG_LAST, FLAG_UNKNOWN, Capture, CoreFault, Exchange, Link
 from pyexport.core.registers import Register
 
+# The first layer's descriptor is fetched before the first sample comes, but between all the later ones.
+_FIRST_FETCH_CYCLES = 8
+
 
 @dataclass(frozen=True)
 class Mode:
@@ -40,7 +43,7 @@ class Observed:
     activations: list[Seen]
     outputs: Seen
     classes: Seen
-    busy_cycles: int
+    sustained_cycles: int  # what these samples would add to an endless run
 
 
 def _frames(beats: Words, samples: int, length: int, port: str) -> Words:
@@ -71,7 +74,9 @@ def _activations(field: Words, layer: Layer) -> Ints:
 def _split_trace(frames: Words, layers: Sequence[Layer], first: int) -> tuple[list[Seen], list[Seen]]:
     accumulators, activations = [], []
     ends = np.cumsum([layer.outputs for layer in layers])
-    for index, (layer, beats) in enumerate(zip(layers, np.split(frames, ends[:-1], axis=1), strict=True), first):
+    for index, (layer, beats) in enumerate(
+        zip(layers, np.split(frames, ends[:-1], axis=1), strict=True), first
+    ):
         sums = _seen(beats, arithmetic.wrap(beats[..., 1].astype(np.int64) << 32 | beats[..., 0], 48))
         mislabelled = (beats[..., 2] != (np.arange(layer.outputs) | index << 16)) & ~sums.unknown
         if mislabelled.any():
@@ -133,7 +138,8 @@ class Driver:
 
         self.write(Register.LAYER_RANGE, registers.FIRST.encode(first) | registers.LAST.encode(last))
         self.write(
-            Register.CONTROL, registers.SKIP_ZEROS.encode(mode.skip_zeros) | registers.TRACE.encode(mode.trace)
+            Register.CONTROL,
+            registers.SKIP_ZEROS.encode(mode.skip_zeros) | registers.TRACE.encode(mode.trace),
         )
         self.write(Register.COMMAND, registers.CLEAR_COUNTERS.encode())
         capture = self._link.exchange(
@@ -149,7 +155,9 @@ class Driver:
         self._check_health(capture, samples, outputs)
         results = _frames(capture.results, samples, outputs + 1, "result")
         if mode.trace:
-            accumulators, activations = _split_trace(_frames(capture.trace, samples, traced, "trace"), layers, first)
+            accumulators, activations = _split_trace(
+                _frames(capture.trace, samples, traced, "trace"), layers, first
+            )
         elif len(capture.trace):
             raise CoreFault("the trace port gave beats with the trace off")
         else:
@@ -161,7 +169,7 @@ class Driver:
             activations,
             outputs=_seen(results[:, :-1], _activations(results[:, :-1, 0], layers[-1])),
             classes=_seen(results[:, -1:], results[:, -1:, 0].astype(np.int64)),
-            busy_cycles=self.read(Register.BUSY_CYCLES),
+            sustained_cycles=self._sustained_cycles(*inputs.shape),
         )
 
     def _check_health(self, capture: Capture, samples: int, outputs: int) -> None:
@@ -172,6 +180,13 @@ class Driver:
         except CoreFault as fault:
             fault.sample = min(len(capture.results) // (outputs + 1), samples - 1)
             raise
+
+    def _sustained_cycles(self, samples: int, inputs: int) -> int:
+        """The busy time less the first sample's arrival, which in a longer run overlaps the sample before.
+
+        No run is faster than its inputs, which come one a cycle.
+        """
+        return max(self.read(Register.BUSY_CYCLES) - inputs + _FIRST_FETCH_CYCLES, samples * inputs)
 
     def _patience(self, layers: Sequence[Layer]) -> int:
         """Twice the cycles of a dense sample with no overlap, and room for the bench's own pauses."""

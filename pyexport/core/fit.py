@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pyexport.bundle import Layer
-from pyexport.core.config import LIMITS, NAMED_CORES, CoreConfig
+from pyexport.core.config import LIMITS, NAMED_CORES, CoreConfig, parse_core
 from pyexport.errors import InputError
 
 _MEANING = {
@@ -72,3 +72,9 @@ def choose_core(layers: Sequence[Layer]) -> CoreConfig:
         settings[key] = have if need <= have else min(1 << (need - 1).bit_length(), limit)
     settings["weight_depth"] = max(settings["weight_depth"], settings["max_width"])
     return CoreConfig(lanes=base.lanes, **settings)
+
+
+def resolve_core(core: CoreConfig | str | None, layers: Sequence[Layer]) -> CoreConfig:
+    if core is None:
+        return choose_core(layers)
+    return parse_core(core) if isinstance(core, str) else core

@@ -26,7 +26,9 @@ class Tool:
 
 ICARUS = Tool("icarus", "verify --target icarus", "iverilog", "-V", "11.0", ("vvp",))
 VERILATOR = Tool("verilator", "verify --target verilator, lint", "verilator", "--version", "5.006", ("make",))
-VERILATOR_COCOTB = Tool("verilator-cocotb", "cocotb suites on Verilator", "verilator", "--version", "5.036", ("make",))
+VERILATOR_COCOTB = Tool(
+    "verilator-cocotb", "cocotb suites on Verilator", "verilator", "--version", "5.036", ("make",)
+)
 YOSYS = Tool("yosys", "synthesis checks", "yosys", "-V", "0.40")
 TOOLS = {tool.name: tool for tool in (ICARUS, VERILATOR, VERILATOR_COCOTB, YOSYS)}
 
@@ -69,7 +71,9 @@ class Installation:
                     os.killpg(process.pid, signal.SIGKILL)
                 raise
         if process.returncode:
-            raise ToolError(f"{Path(command[0]).name} failed with status {process.returncode}:\n{tail(output)}")
+            raise ToolError(
+                f"{Path(command[0]).name} failed with status {process.returncode}:\n{tail(output)}"
+            )
         return output
 
 

@@ -1,0 +1,208 @@
+"""The quantisation verdict: the float network against the integer reference."""
+
+import math
+from dataclasses import dataclass, fields
+from itertools import zip_longest
+from typing import Self
+
+import numpy as np
+
+from pyexport import reference
+from pyexport.arrays import Floats, Ints
+from pyexport.bundle import Bundle, Layer
+from pyexport.data.dataset import Raw
+from pyexport.data.truth import Truth
+from pyexport.network import Dense, Function
+from pyexport.verdict import Status, Verdict
+
+_SATURATION_WARNING = 0.01
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """Adds field by field, so that batches and shards can be judged apart and merged."""
+
+    def __add__(self, other: Self) -> Self:
+        def add(a: object, b: object) -> object:
+            if isinstance(a, tuple) and isinstance(b, tuple):
+                return tuple(x + y for x, y in zip_longest(a, b, fillvalue=LayerSums()))
+            return a + b  # type: ignore[operator]
+
+        return type(self)(
+            *(add(getattr(self, each.name), getattr(other, each.name)) for each in fields(self))
+        )
+
+
+@dataclass(frozen=True)
+class LayerSums(_Sums):
+    values: int = 0
+    saturated: int = 0
+    squared_error: float = 0.0
+    squared_signal: float = 0.0
+
+    @property
+    def relative_error(self) -> float | None:
+        """Root-mean-square error over root-mean-square float value."""
+        return math.sqrt(self.squared_error / self.squared_signal) if self.squared_signal else None
+
+
+@dataclass(frozen=True)
+class Quality(_Sums):
+    samples: int = 0
+    classified: int = 0  # samples for which a class means something
+    agreed: int = 0
+    labelled: int = 0
+    float_correct: int = 0
+    fixed_correct: int = 0
+    targets: int = 0  # values of a regression
+    float_absolute_error: float = 0.0
+    fixed_absolute_error: float = 0.0
+    inputs: LayerSums = LayerSums()
+    layers: tuple[LayerSums, ...] = ()
+
+    @property
+    def agreement(self) -> float | None:
+        return self.agreed / self.classified if self.classified else None
+
+    @property
+    def float_accuracy(self) -> float | None:
+        return self.float_correct / self.labelled if self.labelled else None
+
+    @property
+    def fixed_accuracy(self) -> float | None:
+        return self.fixed_correct / self.labelled if self.labelled else None
+
+    @property
+    def float_error(self) -> float | None:
+        return self.float_absolute_error / self.targets if self.targets else None
+
+    @property
+    def fixed_error(self) -> float | None:
+        return self.fixed_absolute_error / self.targets if self.targets else None
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """One batch through both networks."""
+
+    real_inputs: Floats
+    inputs: Ints
+    floats: list[Floats]
+    fixed: list[reference.LayerValues]
+
+
+def evaluate(bundle: Bundle, raw: Raw) -> Evaluation:
+    real = bundle.preprocessing(raw)
+    inputs = bundle.layers[0].input.quantise(real)
+    return Evaluation(
+        real, inputs, bundle.network.activations(real), reference.run_layers(bundle.layers, inputs)
+    )
+
+
+def classes_of(outputs: Floats, last: Dense) -> Ints:
+    """The largest output; or for a single one, whether it is past its threshold."""
+    if outputs.shape[1] > 1:
+        return outputs.argmax(axis=1)
+    threshold = 0.5 if last.activation.function is Function.SIGMOID else 0.0
+    return (outputs[:, 0] > threshold).astype(np.int64)
+
+
+def _sums(floats: Floats, fixed: Floats, saturated: int) -> LayerSums:
+    error = fixed - floats
+    return LayerSums(floats.size, saturated, float(np.vdot(error, error)), float(np.vdot(floats, floats)))
+
+
+def _saturated(dense: Dense, values: reference.LayerValues) -> int:
+    """Values that the format cut off. Where the activation is flat anyway, nothing was lost."""
+    function = dense.activation.function
+    flat_above = function in (Function.RELU6, Function.SIGMOID, Function.TANH)
+    flat_below = flat_above or function is Function.RELU
+    return int((0 if flat_below else values.too_low.sum()) + (0 if flat_above else values.too_high.sum()))
+
+
+def _input_sums(layer: Layer, batch: Evaluation) -> LayerSums:
+    form = layer.input
+    fixed = form.dequantise(batch.inputs)
+    return _sums(
+        batch.real_inputs, fixed, int(np.count_nonzero(np.abs(fixed - batch.real_inputs) > form.scale))
+    )
+
+
+def measure(bundle: Bundle, batch: Evaluation, truth: Truth) -> Quality:
+    fixed = [
+        layer.output.dequantise(each.activations)
+        for layer, each in zip(bundle.layers, batch.fixed, strict=True)
+    ]
+    network, samples = bundle.network, len(batch.inputs)
+    last = network.layers[-1]
+    quality = Quality(
+        samples=samples,
+        inputs=_input_sums(bundle.layers[0], batch),
+        layers=tuple(
+            _sums(batch.floats[index], fixed[index], _saturated(dense, batch.fixed[index]))
+            for index, dense in enumerate(network.layers)
+        ),
+    )
+    float_classes, fixed_classes = classes_of(batch.floats[-1], last), classes_of(fixed[-1], last)
+    if truth.targets is not None:
+        errors = [
+            float(np.abs(network.head(each[-1]) - truth.targets).sum()) for each in (batch.floats, fixed)
+        ]
+        quality += Quality(
+            targets=truth.targets.size, float_absolute_error=errors[0], fixed_absolute_error=errors[1]
+        )
+    elif network.sizes[-1] > 1 or last.activation.function is Function.SIGMOID or truth.classes is not None:
+        quality += Quality(classified=samples, agreed=int((float_classes == fixed_classes).sum()))
+    if truth.classes is not None:
+        quality += Quality(
+            labelled=samples,
+            float_correct=int((float_classes == truth.classes).sum()),
+            fixed_correct=int((fixed_classes == truth.classes).sum()),
+        )
+    return quality
+
+
+def quantisation_verdict(quality: Quality, max_drop: float | None) -> Verdict:
+    """``max_drop`` is in points of accuracy, and needs class labels."""
+    if not quality.samples:
+        return Verdict(Status.NOT_CHECKED, "no data was given")
+    parts = []
+    if quality.labelled:
+        parts.append(f"accuracy {quality.float_accuracy:.2%} float, {quality.fixed_accuracy:.2%} fixed")
+    if quality.targets:
+        parts.append(f"mean absolute error {quality.float_error:.4g} float, {quality.fixed_error:.4g} fixed")
+    if quality.classified:
+        parts.append(f"same class on {quality.agreed:,} of {quality.classified:,}")
+    else:
+        parts.append(
+            f"outputs within {quality.layers[-1].relative_error or 0:.2%} (RMS) on {quality.samples:,}"
+        )
+    if max_drop is None:
+        return Verdict(Status.MEASURED, "; ".join(parts))
+    drop = 100 * (quality.float_correct - quality.fixed_correct) / quality.labelled
+    within = drop <= max_drop
+    parts.append(f"drop of {drop:.2f} points is {'within' if within else 'over'} the {max_drop:g} allowed")
+    return Verdict(Status.PASS if within else Status.FAIL, "; ".join(parts))
+
+
+def quality_warnings(quality: Quality, outputs: int) -> list[str]:
+    warnings = []
+    if quality.inputs.saturated > _SATURATION_WARNING * quality.inputs.values:
+        warnings.append(
+            f"{quality.inputs.saturated:,} of {quality.inputs.values:,} inputs saturated: they lie outside the "
+            "calibrated range. If this data is scaled differently, export with the right --input-scale."
+        )
+    else:
+        warnings += [
+            f"{layer.saturated:,} of layer {index}'s {layer.values:,} values saturated. "
+            "Calibrate on data like this, or give the layer a wider format."
+            for index, layer in enumerate(quality.layers)
+            if layer.saturated > _SATURATION_WARNING * layer.values
+        ]
+    chance = 1 / max(outputs, 2)
+    if quality.float_accuracy is not None and quality.float_accuracy < chance + 0.15 * (1 - chance):
+        warnings.append(
+            f"The float model itself scores {quality.float_accuracy:.1%}, near chance. If it was trained on "
+            "scaled data, export with the same --input-scale or --normalize."
+        )
+    return warnings

@@ -1,0 +1,132 @@
+"""The record of a verification run. Every report is a view of it; docs/results.md lists its keys."""
+
+from dataclasses import dataclass
+
+from pyexport.checks.quality import quality_warnings, quantisation_verdict
+from pyexport.checks.scoreboard import Mismatch
+from pyexport.checks.tally import Tally
+from pyexport.verdict import Status, Verdict
+
+
+@dataclass(frozen=True)
+class Run:
+    """What was asked for. Every shard of one run has the same."""
+
+    model: str
+    network: str
+    sizes: tuple[int, ...]
+    bundle_checksum: str
+    import_verdict: Verdict
+    data: str | None
+    samples: int
+    core: str
+    rtl_checksum: str
+    target: str
+    seed: int
+    directed: str
+    max_accuracy_drop: float | None
+    injected_fault: tuple[int, int, int, int] | None
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The part of the run that one result covers."""
+
+    samples: int
+    directed_vectors: int
+    label: str | None = None  # None for the whole run
+
+
+@dataclass(frozen=True)
+class Result:
+    run: Run
+    scope: Scope
+    tally: Tally
+    tool: str
+    seconds: float
+    lifted_neurons: int
+    notices: tuple[str, ...] = ()
+    replay: str | None = None
+    waveform: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return all(verdict.status is not Status.FAIL for verdict in self.verdicts.values())
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        # A gate on part of the data would mean nothing.
+        gate = self.run.max_accuracy_drop if self.scope.label is None else None
+        return {
+            "import": self.run.import_verdict,
+            "quantisation": quantisation_verdict(self.tally.quality, gate),
+            "hardware": self._hardware_verdict(),
+        }
+
+    @property
+    def warnings(self) -> list[str]:
+        return quality_warnings(self.tally.quality, self.run.sizes[-1])
+
+    @property
+    def samples(self) -> int:
+        return self.tally.samples
+
+    @property
+    def values_compared(self) -> int:
+        return self.tally.values
+
+    @property
+    def directed_values_compared(self) -> int:
+        return self.tally.directed_values
+
+    @property
+    def mismatches(self) -> int:
+        return self.tally.mismatches
+
+    @property
+    def first_mismatch(self) -> Mismatch | None:
+        return self.tally.first_mismatch
+
+    @property
+    def float_accuracy(self) -> float | None:
+        return self.tally.quality.float_accuracy
+
+    @property
+    def fixed_accuracy(self) -> float | None:
+        return self.tally.quality.fixed_accuracy
+
+    @property
+    def agreement(self) -> float | None:
+        return self.tally.quality.agreement
+
+    @property
+    def cycles_per_sample(self) -> float | None:
+        tally = self.tally
+        return tally.untraced_cycles / tally.untraced_samples if tally.untraced_samples else None
+
+    def _hardware_verdict(self) -> Verdict:
+        tally, scope = self.tally, self.scope
+        traced = tally.values + tally.directed_values
+        if tally.mismatches:
+            counts = f"{tally.mismatches:,} of {traced + tally.port_values:,} values differ"
+            stopped = f". The run then stopped at {tally.fault}" if tally.fault else ""
+            return Verdict(Status.FAIL, f"{counts}. First at {tally.first_mismatch}{stopped}")
+        if tally.fault:
+            return Verdict(Status.FAIL, str(tally.fault))
+
+        # Finding no mismatch is a pass only if everything that was due was looked at.
+        due = (scope.samples, scope.samples * 2 * sum(self.run.sizes[1:]), scope.directed_vectors)
+        if not traced or (tally.samples, tally.values, tally.directed_vectors) != due:
+            return Verdict(
+                Status.FAIL,
+                f"incomplete: {tally.samples:,} of {scope.samples:,} samples and {tally.directed_vectors:,} of "
+                f"{scope.directed_vectors:,} directed vectors were compared",
+            )
+        if scope.label is None and not tally.untraced_samples:
+            return Verdict(Status.FAIL, "incomplete: no sample ran with the trace off")
+        directed = f"{tally.directed_vectors:,} directed vectors ({self.run.directed})"
+        return Verdict(
+            Status.PASS,
+            f"{traced:,} accumulators and activations are exact, over {tally.samples:,} samples and "
+            + ("no directed vectors" if self.run.directed == "none" else directed),
+        )

@@ -1,0 +1,53 @@
+"""What has been checked so far. Tallies add, so batches and shards can run anywhere."""
+
+from dataclasses import dataclass, field, fields
+
+from pyexport.checks.quality import Quality
+from pyexport.checks.scoreboard import Mismatch, Part, describe_sample
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A failure with no value to show: a hang, an error code, or a broken frame."""
+
+    part: Part | None  # None while the model was loading
+    sample: int
+    message: str
+
+    def __str__(self) -> str:
+        return (
+            f"{describe_sample(self.part, self.sample) if self.part else 'before any sample'}: {self.message}"
+        )
+
+
+@dataclass(frozen=True)
+class Tally:
+    samples: int = 0
+    dense_samples: int = 0  # of those, the ones run with skipping off
+    values: int = 0
+    untraced_samples: int = 0
+    untraced_cycles: int = 0
+    directed_vectors: int = 0
+    directed_values: int = 0
+    port_values: int = 0
+    mismatches: int = 0
+    first_mismatch: Mismatch | None = None
+    fault: Fault | None = None
+    quality: Quality = field(default_factory=Quality)
+
+    def __add__(self, later: "Tally") -> "Tally":
+        firsts = [each for each in (self.first_mismatch, later.first_mismatch) if each]
+        return Tally(
+            **{
+                each.name: getattr(self, each.name) + getattr(later, each.name)
+                for each in fields(self)
+                if each.name not in ("first_mismatch", "fault")
+            },
+            first_mismatch=min(firsts, key=_precedence, default=None),
+            fault=self.fault or later.fault,
+        )
+
+
+def _precedence(mismatch: Mismatch) -> tuple[int, int]:
+    """A traced mismatch says most, and an untraced one least."""
+    return (Part.TRACED, Part.DIRECTED, Part.UNTRACED).index(mismatch.part), mismatch.sample

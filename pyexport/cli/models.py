@@ -1,0 +1,105 @@
+"""The commands that work on a model without running hardware."""
+
+import sys
+from typing import Any
+
+import click
+import numpy as np
+
+import pyexport
+from pyexport import files
+from pyexport.bundle import check_bundle_output
+from pyexport.checks.quality import quantisation_verdict
+from pyexport.cli import options as shared
+from pyexport.cli.output import console
+from pyexport.reports import terminal
+from pyexport.verdict import Status
+
+_EXPORT_CHECK_SAMPLES = 10_000
+
+
+def _write_tensor(tensor: Any, path: str) -> None:
+    if tensor.dtype.kind not in "buif":
+        raise pyexport.InputError(
+            f"the tensor holds {tensor.dtype.name}, not numbers. Leave out -o to print it."
+        )
+    with files.atomic_file(path) as stream:
+        if path.endswith(".npy"):
+            np.save(stream, tensor)
+        else:
+            separator = "," if path.endswith(".csv") else " "
+            for row in tensor.reshape(len(tensor) if tensor.ndim else 1, -1):
+                stream.write(f"{separator.join(map(str, row))}\n".encode())
+
+
+@click.command()
+@click.argument("model")
+@click.option("--tensor", metavar="NAME", help="Print this tensor's values.")
+@click.option("-o", "--output", metavar="FILE", help="Write the tensor instead: .npy, .csv or text.")
+@shared.model_options
+def inspect(model: str, tensor: str | None, output: str | None, **options: Any) -> None:
+    """List a model's tensors and the network they make.
+
+    Example: pyexport inspect model.ckpt --tensor layer1/weights -o weights.npy
+    """
+    if output and not tensor:
+        raise click.UsageError("-o needs --tensor.", click.get_current_context())
+    inspection = pyexport.inspect(model, **options)
+    if tensor is None:
+        terminal.show_inspection(console(), inspection)
+    elif output:
+        _write_tensor(inspection.tensor(tensor), output)
+    else:
+        click.echo(np.array2string(inspection.tensor(tensor), threshold=sys.maxsize, floatmode="unique"))
+
+
+@click.command(cls=shared.DataCommand)
+@click.argument("model")
+@click.option("-o", "--output", required=True, metavar="BUNDLE", help="The folder to write.")
+@shared.model_options
+@shared.data_options
+@shared.export_options
+def export(model: str, output: str, **options: Any) -> int:
+    """Quantise a model into a bundle, calibrating on the data.
+
+    Example: pyexport export model.ckpt -o bundle --data digits --input-scale 1/255
+    """
+    check_bundle_output(output)
+    dataset = shared.take_data(options)
+    bundle = pyexport.export(model, data=dataset, **options)
+    prediction = pyexport.predict(bundle, dataset, samples=_EXPORT_CHECK_SAMPLES) if dataset else None
+    pyexport.save_bundle(bundle, output)
+
+    out = console()
+    terminal.show_bundle(out, bundle)
+    verdicts = {"import": bundle.import_verdict}
+    if prediction:
+        terminal.show_line(out, "Data", str(dataset))
+        terminal.show_notes(out, prediction.notices, prediction.warnings)
+        verdicts["quantisation"] = quantisation_verdict(prediction.quality, None)
+    terminal.show_verdicts(out, verdicts)
+    terminal.show_line(out, "Wrote", output)
+    return int(bundle.import_verdict.status is Status.FAIL)
+
+
+@click.command(cls=shared.DataCommand)
+@click.argument("model", metavar="BUNDLE")
+@click.option("-o", "--output", required=True, metavar="OUT.npz", help="The file to write.")
+@shared.data_options
+@shared.samples_option
+def predict(model: str, output: str, samples: int | None, **options: Any) -> None:
+    """Run data through the integer reference and the float network, with no simulator.
+
+    Example: pyexport predict bundle --data digits -o predictions.npz
+    """
+    bundle, dataset = pyexport.load_bundle(model), shared.take_data(options)
+    if dataset is None:
+        raise click.UsageError("predict needs --data.", click.get_current_context())
+    prediction = pyexport.predict(bundle, dataset, samples=samples)
+    prediction.save(output)
+
+    out = console()
+    terminal.show_line(out, "Data", str(dataset))
+    terminal.show_notes(out, prediction.notices, prediction.warnings)
+    terminal.show_verdicts(out, {"quantisation": quantisation_verdict(prediction.quality, None)})
+    terminal.show_line(out, "Wrote", output)

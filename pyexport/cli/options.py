@@ -1,0 +1,138 @@
+"""The option groups that commands share."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from pyexport import Dataset, InputError, load_data
+from pyexport.arithmetic import Overflow, Rounding
+from pyexport.quantiser.options import SCHEMES
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Parsed(click.ParamType[Any]):
+    """A value read by a plain function, which raises ``ValueError`` on bad text."""
+
+    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
+        self.name, self._parse = name, parse
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return self.name
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except (ValueError, ArithmeticError):
+            self.fail(f"{value!r} is not of the form {self.name}.", param, ctx)
+
+
+def number(text: str) -> float:
+    """
+    >>> number("1/4"), number("1./255.") == 1 / 255
+    (0.25, True)
+    """
+    top, slash, bottom = text.partition("/")
+    return float(Fraction(top) / Fraction(bottom if slash else 1))
+
+
+def several(name: str, parse: Callable[[str], Any], separator: str = ",") -> Parsed:
+    """As many values as ``name`` shows, such as ``LO,HI``."""
+
+    def split(text: str) -> tuple[Any, ...]:
+        return tuple(
+            parse(part) for part, _ in zip(text.split(separator), name.split(separator), strict=True)
+        )
+
+    return Parsed(name, split)
+
+
+class DataCommand(click.Command):
+    """Lets ``--data`` take several files, as a shell pattern expands to."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # The model may also follow the data, as in ``verify --data x.npy model``.
+        spread: list[str] = []
+        extras: list[int] = []
+        for word in args:
+            if not word.startswith("-") and spread[-2:-1] == ["--data"]:
+                extras.append(len(spread))
+                spread.append("--data")
+            spread.append(word)
+        if extras and not isinstance(self.make_parser(ctx).parse_args(list(spread))[0].get("model"), str):
+            del spread[extras[-1]]
+        return super().parse_args(ctx, spread)
+
+
+def _group(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+model_options = _group(
+    click.option("--ema", is_flag=True, help="Take the moving averages of the weights."),
+    click.option("--activations", metavar="relu,none", help="One for each layer, where the file has none."),
+    click.option("--from", "start", metavar="TENSOR", help="Start the model at this tensor of its graph."),
+    click.option("--to", "end", metavar="TENSOR", help="End the model at this tensor of its graph."),
+    click.option("--order", metavar="W0,B0,...", help="The tensors in order, where the file has no graph."),
+)
+
+data_options = _group(
+    click.option("--data", multiple=True, metavar="FILE...|NAME", help="Samples; see docs/data.md."),
+    click.option("--labels", metavar="FILE", help="Their labels, if the data has none."),
+)
+
+samples_option = click.option(
+    "--samples",
+    type=Parsed("N|all", lambda text: None if text == "all" else int(text)),
+    help="Take the first N samples.  [default: all]",
+)
+
+# These are stored in a bundle, so they apply only where a model is exported.
+export_options = _group(
+    click.option(
+        "--input-scale", type=Parsed("1/255", number), default=1.0, help="Multiply raw data by this."
+    ),
+    click.option(
+        "--input-range", type=several("LO,HI", number), help="The range of raw data, before scaling."
+    ),
+    click.option("--scheme", type=click.Choice(SCHEMES), default="affine", show_default=True),
+    click.option("--weight-bits", type=int, default=8, show_default=True),
+    click.option("--activation-bits", type=int, default=8, show_default=True),
+    click.option("--output-bits", type=int, default=16, show_default=True, help="Of the last layer."),
+    click.option(
+        "--rounding", type=click.Choice([*map(str, Rounding)]), default="half-up", show_default=True
+    ),
+    click.option(
+        "--overflow", type=click.Choice([*map(str, Overflow)]), default="saturate", show_default=True
+    ),
+)
+
+
+def take_data(options: dict[str, Any]) -> Dataset | None:
+    """Remove the data options from ``options``, and open what they name."""
+    files, labels = options.pop("data"), options.pop("labels")
+    if not files and labels:
+        raise InputError("--labels needs --data.")
+    return load_data(files, labels) if files else None
+
+
+def refuse_export_options(options: dict[str, Any]) -> None:
+    """With a bundle, an option that only export uses would be ignored without a word."""
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        if (
+            parameter.name in options
+            and context.get_parameter_source(parameter.name) is not ParameterSource.DEFAULT
+        ):
+            raise InputError(
+                f"{parameter.opts[0]} is fixed when a bundle is exported, and a bundle takes raw data. "
+                "Leave it out, or export again with it."
+            )

@@ -1,0 +1,42 @@
+"""Where the command line writes."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+
+_LOG_WIDTH = 160
+_LOG_INTERVAL = 30.0
+
+
+def console(stderr: bool = False) -> Console:
+    made = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+    if not made.is_terminal:
+        made.width = _LOG_WIDTH
+    return made
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar with the time left on a terminal; in a log, a line now and then."""
+    errors = console(stderr=True)
+    if errors.is_terminal:
+        from rich.progress import Progress
+
+        with Progress(console=errors, transient=True, speed_estimate_period=300) as bar:
+            task = bar.add_task(label, total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        return
+
+    began = logged = time.monotonic()
+
+    def log(done: int, total: int) -> None:
+        nonlocal logged
+        if (now := time.monotonic()) - logged > _LOG_INTERVAL and 0 < done < total:
+            errors.print(
+                f"{label}: {done / total:.0%}, about {(now - began) * (total - done) / done:.0f} s left"
+            )
+            logged = now
+
+    yield log

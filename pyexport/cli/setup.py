@@ -1,0 +1,42 @@
+"""The command that checks and installs tools."""
+
+import click
+
+import pyexport
+from pyexport.cli.output import console
+from pyexport.reports import terminal
+from pyexport.tools.cache import cache_root
+from pyexport.tools.programs import ICARUS, TOOLS
+
+
+@click.command()
+@click.argument("tools", nargs=-1, metavar="[TOOL]...")
+@click.option("--install", is_flag=True, help="Install what is missing from conda-forge, with no root.")
+@click.option("--quiet", is_flag=True, help="Say nothing unless a tool is missing.")
+def doctor(tools: tuple[str, ...], install: bool, quiet: bool) -> int:
+    """Show which tools were found, or install them.
+
+    Exits with 3 if a named tool is missing, or with none named, if Icarus is. --install with no tool
+    named installs both simulators.
+
+    Example: pyexport doctor --install icarus
+    """
+    found = pyexport.doctor(tools)
+    if install:
+        for name in tools or ("icarus", "verilator"):
+            if not found[name]:
+                console(stderr=True).print(f"Installing {name} from conda-forge into {cache_root()} ...")
+                found |= pyexport.doctor([name], install=True)
+    complete = all(found[name] for name in tools or (ICARUS.name,))
+    if not (quiet and complete):
+        terminal.show_table(
+            console(),
+            ("Tool", "Version", "For", "Where"),
+            (
+                (name, each.version, TOOLS[name].purpose, each.program)
+                if each
+                else (name, "missing", TOOLS[name].purpose, f"run: pyexport doctor --install {name}")
+                for name, each in found.items()
+            ),
+        )
+    return 0 if complete else pyexport.ToolError.exit_code

@@ -1,0 +1,145 @@
+"""The commands that run hardware."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+import pyexport
+from pyexport.bundle import is_bundle
+from pyexport.checks.directed import LEVELS
+from pyexport.cli import options as shared
+from pyexport.cli.output import console, progress_bar
+from pyexport.reports import terminal
+from pyexport.reports.json_file import write_json_error
+from pyexport.reports.junit import write_junit_error
+from pyexport.targets import TARGETS
+from pyexport.tools.cache import cache_root
+
+_VERIFY_OPTIONS = (
+    *("samples", "target", "core", "rtl", "preload", "jobs", "seed", "directed"),
+    *("max_accuracy_drop", "inject_weight_fault", "replay", "waves", "timeout"),
+)
+_NOT_REPLAYED = ("--json", "--junit", "--seed", "--replay", "--jobs")
+
+target_option = click.option(
+    "--target", type=click.Choice(list(TARGETS)), default="icarus", show_default=True
+)
+json_option = click.option("--json", metavar="FILE", help="Write the result as JSON.")
+junit_option = click.option("--junit", metavar="FILE", help="Write the result as JUnit XML.")
+
+
+@dataclass(frozen=True)
+class Reports:
+    json: str | None
+    junit: str | None
+
+    def _write_error(self, error: object) -> None:
+        if self.json:
+            write_json_error(str(error), self.json)
+        if self.junit:
+            write_junit_error(str(error), self.junit)
+
+    @contextmanager
+    def pending(self) -> Iterator[None]:
+        """However the block ends, an earlier run's pass is not left in the files for CI to find."""
+        self._write_error("the run did not finish")
+        try:
+            yield
+        except pyexport.PyexportError as error:
+            self._write_error(error)
+            raise
+
+    def deliver(self, result: pyexport.Result) -> int:
+        if self.json:
+            pyexport.write_json(result, self.json)
+        if self.junit:
+            pyexport.write_junit(result, self.junit)
+        terminal.show_result(console(), result)
+        return int(not result.passed)
+
+
+def _replayable(arguments: list[str]) -> list[str]:
+    kept, words = ["pyexport"], iter(arguments)
+    for word in words:
+        if word in _NOT_REPLAYED:
+            next(words)
+        elif word.partition("=")[0] not in _NOT_REPLAYED:
+            kept.append(word)
+    return kept
+
+
+@click.command(cls=shared.DataCommand)
+@click.argument("model", metavar="BUNDLE|MODEL")
+@shared.data_options
+@shared.samples_option
+@target_option
+@click.option("--core", metavar="NAME", help="default, tiny or wide; or with changes, as default,lanes=8.")
+@click.option("--rtl", metavar="DIR", help="Take the core's Verilog from this copy of hdl/.")
+@click.option("--preload", metavar="DIR", help="Start the core from these $readmemh files.")
+@click.option("--jobs", type=int, metavar="N", help="Simulators to run at once.  [default: all cores]")
+@click.option("--seed", type=int, default=1, metavar="N", show_default=True, help="For stalls and vectors.")
+@click.option("--directed", type=click.Choice(LEVELS), default="default", help="Which directed vectors run.")
+@click.option("--max-accuracy-drop", type=float, metavar="POINTS", help="Fail if quantising loses more.")
+@click.option(
+    "--inject-weight-fault",
+    type=shared.several("LAYER,INPUT,NEURON,BIT", int),
+    help="Flip a bit of the loaded image, to see the run fail.",
+)
+@click.option("--replay", metavar="PART:INDEX", help="Run one sample's batch again, with a waveform.")
+@click.option("--waves", metavar="FILE", help="Where a waveform goes.  [default: the cache]")
+@click.option(
+    "--timeout", type=float, default=600, metavar="SECONDS", show_default=True, help="For one batch."
+)
+@json_option
+@junit_option
+@shared.model_options
+@shared.export_options
+@click.pass_obj
+def verify(arguments: list[str], model: str, json: str | None, junit: str | None, **options: Any) -> int:
+    """Run a bundle on the core and compare every value. A model is exported first.
+
+    Example: pyexport verify bundle --data digits --samples 100 --junit results.xml
+    """
+    reports = Reports(json, junit)
+    with reports.pending():
+        dataset = shared.take_data(options)
+        settings = {name: options.pop(name) for name in _VERIFY_OPTIONS}
+        if is_bundle(model):
+            shared.refuse_export_options(options)
+            bundle = pyexport.load_bundle(model)
+        else:
+            bundle = pyexport.export(model, data=dataset, **options)
+        with progress_bar("Simulating") as progress:
+            result = pyexport.verify(
+                bundle, dataset, progress=progress, command=_replayable(arguments), **settings
+            )
+    return reports.deliver(result)
+
+
+@click.command()
+@click.option("--samples", default="100", metavar="N|all", show_default=True, help="Held-out digits to run.")
+@target_option
+@json_option
+@junit_option
+@click.pass_context
+def demo(context: click.Context, samples: str, target: str, json: str | None, junit: str | None) -> int:
+    """Train 784-500-10 on MNIST digits, export its checkpoint, and verify it on the core.
+
+    Example: pyexport demo --samples 20
+    """
+    bundle = str(cache_root() / "demo" / "bundle")
+    with Reports(json, junit).pending():
+        console(stderr=True).print(
+            "Exporting the demo's checkpoint, after training it if this is the first run ..."
+        )
+        pyexport.export(pyexport.demo_checkpoint(), bundle, data="digits:train", input_scale=1 / 255)
+    arguments = [bundle, "--data", "digits:test", "--samples", samples, "--target", target]
+    arguments += ["--max-accuracy-drop", "1"]
+    arguments += [
+        word for flag, path in (("--json", json), ("--junit", junit)) if path for word in (flag, path)
+    ]
+    with verify.make_context("verify", list(arguments), context.parent, obj=["verify", *arguments]) as inner:
+        return int(verify.invoke(inner))

@@ -1,0 +1,200 @@
+"""IDX, ``.npy`` and ``.npz`` files: a header, then the samples one after another."""
+
+import gzip
+import math
+import re
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any, cast
+
+import numpy as np
+
+from pyexport.data.dataset import CHUNK_VALUES, Raw, Source, array_source
+from pyexport.errors import InputError, first_line
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+_IDX_TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+_NPY_MAGIC = b"\x93NUMPY"
+_GZIP_MAGIC = b"\x1f\x8b"
+
+# The usual names of an archive's samples and their labels, most wanted first.
+_NPZ_PAIRS = {
+    "x_test": "y_test",
+    "test_images": "test_labels",
+    "x": "y",
+    "images": "labels",
+    "inputs": "labels",
+    "features": "labels",
+    "data": "labels",
+    "arr_0": "arr_1",
+    "x_train": "y_train",
+    "train_images": "train_labels",
+}
+_LABEL_NAMES = ("y", "labels", "label", "targets", "target")
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Turn whatever a damaged file makes a library raise into one of our errors."""
+    try:
+        yield
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        SyntaxError,
+        zlib.error,
+        zipfile.BadZipFile,
+        struct.error,
+    ) as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise InputError(f"can't read {name}: {cause}. Check the path, or get the file again.") from error
+
+
+def _is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == _GZIP_MAGIC
+
+
+def open_plain(path: Path) -> IO[bytes]:
+    """The file's content, unzipped if it is gzipped."""
+    return cast(IO[bytes], gzip.open(path)) if _is_gzipped(path) else path.open("rb")
+
+
+def _plain_size(path: Path, expected: int) -> int:
+    if not _is_gzipped(path):
+        return path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(-4, 2)
+        # A gzip file ends with its size, which saves unzipping it to find out.
+        if int.from_bytes(file.read(4), "little") == expected:
+            return expected
+    with gzip.open(path) as stream:
+        return stream.seek(expected + 1)
+
+
+def is_array(head: bytes) -> bool:
+    is_idx = len(head) >= 4 and head[:2] == b"\0\0" and head[2] in _IDX_TYPES and 1 <= head[3] <= 4
+    return is_idx or head.startswith(_NPY_MAGIC)
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    name: str
+    open: Opener
+    offset: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    fortran_order: bool
+
+    @property
+    def end(self) -> int:
+        return self.offset + math.prod(self.shape) * self.dtype.itemsize
+
+    def whole(self) -> Raw:
+        with reading(self.name), self.open() as stream:
+            values = np.frombuffer(stream.read(self.end)[self.offset :], self.dtype)
+            return values.reshape(self.shape, order="F" if self.fortran_order else "C")
+
+    def source(self, labels: Raw | None, how: str) -> Source:
+        if self.fortran_order or not self.shape or self.dtype.kind not in "buif":
+            return array_source(self.name, self.whole(), labels, how)
+        count, width = self.shape[0], math.prod(self.shape[1:])
+
+        def chunks() -> Iterator[Raw]:
+            rows = max(1, CHUNK_VALUES // width)
+            with reading(self.name), self.open() as stream:
+                stream.read(self.offset)
+                for at in range(0, count, rows):
+                    taken = min(rows, count - at)
+                    content = stream.read(taken * width * self.dtype.itemsize)
+                    if at + taken == count:
+                        stream.read(1)  # reaching the end makes gzip check its CRC
+                    yield np.frombuffer(content, self.dtype).reshape(taken, width)
+
+        return Source(self.name, count, width, chunks, labels, how)
+
+
+def _stored_array(name: str, opener: Opener, size: Callable[[int], int]) -> StoredArray:
+    with reading(name), opener() as stream:
+        head = stream.read(6)
+        stream.seek(0)
+        if not is_array(head):
+            raise InputError(f"{name} is not an IDX or .npy array. See docs/data.md for what can be read.")
+        if head == _NPY_MAGIC:
+            old = np.lib.format.read_magic(stream) == (1, 0)
+            header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+            shape, fortran_order, dtype = header(stream)
+        else:
+            shape = struct.unpack(f">4x{head[3]}I", stream.read(4 + 4 * head[3]))
+            fortran_order, dtype = False, np.dtype(_IDX_TYPES[head[2]])
+        if dtype.hasobject:
+            raise InputError(
+                f"{name} holds pickled objects, which are never loaded. Save it as plain numbers."
+            )
+        stored = StoredArray(name, opener, stream.tell(), dtype, shape, fortran_order)
+        if (found := size(stored.end)) != stored.end:
+            state = "is truncated" if found < stored.end else "has bytes left over"
+            raise InputError(f"{name} {state}: its header promises {stored.end:,} bytes. Get the file again.")
+    return stored
+
+
+def open_array(path: Path) -> StoredArray:
+    return _stored_array(str(path), lambda: open_plain(path), lambda expected: _plain_size(path, expected))
+
+
+def open_archive(path: Path) -> dict[str, StoredArray]:
+    """The arrays of an ``.npz`` file, by name."""
+
+    def member(entry: zipfile.ZipInfo) -> StoredArray:
+        @contextmanager
+        def opener() -> Iterator[IO[bytes]]:
+            with zipfile.ZipFile(path) as archive, archive.open(entry.filename) as stream:
+                yield stream
+
+        return _stored_array(f"{path}:{entry.filename[:-4]}", opener, lambda _: entry.file_size)
+
+    with reading(path), zipfile.ZipFile(path) as archive:
+        entries = [entry for entry in archive.infolist() if entry.filename.endswith(".npy")]
+    return {entry.filename[:-4]: member(entry) for entry in entries}
+
+
+def _pick(path: Path, arrays: dict[str, StoredArray], key: str | None, usual: list[str]) -> str:
+    by_lower = {name.lower(): name for name in arrays}
+    if key is None:
+        key = next((by_lower[name] for name in usual if name in by_lower), None)
+    if key is None and len(arrays) == 1:
+        key = next(iter(arrays))
+    if key is None or key not in arrays:
+        raise InputError(f"{path} holds {', '.join(arrays) or 'no arrays'}. Choose one as {path}:NAME.")
+    return key
+
+
+def archive_source(path: Path, key: str | None) -> Source:
+    arrays = open_archive(path)
+    key = _pick(path, arrays, key, list(_NPZ_PAIRS))
+    wanted = [_NPZ_PAIRS.get(key.lower()), *(_LABEL_NAMES if len(arrays) == 2 else ())]
+    label_key = next((name for name in arrays if name.lower() in wanted and name != key), None)
+    if label_key is None:
+        return arrays[key].source(None, "no labels")
+    return arrays[key].source(arrays[label_key].whole(), f"labels from {label_key}")
+
+
+def archive_labels(path: Path, key: str | None) -> Raw:
+    arrays = open_archive(path)
+    return arrays[_pick(path, arrays, key, [*_NPZ_PAIRS.values(), *_LABEL_NAMES])].whole()
+
+
+def file_source(path: Path, find_labels: bool) -> Source:
+    """An IDX or ``.npy`` file. MNIST-style images bring the labels that are named after them."""
+    source = open_array(path).source(None, "")
+    beside = path.with_name(re.sub(r"images([-.])idx3", r"labels\1idx1", path.name))
+    if find_labels and beside != path and beside.is_file():
+        return replace(source, labels=open_array(beside).whole(), reading=f"labels from {beside.name}")
+    return source

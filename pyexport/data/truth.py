@@ -1,0 +1,70 @@
+"""What a data set's labels mean for a model with a given number of outputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyexport.arrays import Floats, Ints
+from pyexport.data.dataset import Raw
+from pyexport.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """A class for each sample, or the values that a regression should give, or neither."""
+
+    classes: Ints | None = None
+    targets: Floats | None = None
+    notice: str | None = None
+
+    def __getitem__(self, samples: slice) -> "Truth":
+        return Truth(
+            None if self.classes is None else self.classes[samples],
+            None if self.targets is None else self.targets[samples],
+        )
+
+
+def _named_classes(labels: Raw, count: int) -> Truth:
+    names, classes = np.unique(labels.astype(str), return_inverse=True)
+    if len(names) != count:
+        raise InputError(
+            f"the labels have {len(names)} names but the model has {count} classes, so they can't be paired. "
+            "Use class numbers as labels."
+        )
+    pairs = ", ".join(f"{index} = {name}" for index, name in enumerate(names[:10]))
+    return Truth(classes.astype(np.int64), notice=f"Text labels are numbered in sorted order: {pairs}.")
+
+
+def _numbered_classes(labels: Floats, count: int) -> Truth:
+    low, high = labels.min(), labels.max()
+    if (labels == np.rint(labels)).all():
+        if low >= 0 and high < count:
+            return Truth(labels.astype(np.int64))
+        if low >= 1 and high == count:
+            return Truth(labels.astype(np.int64) - 1, notice="Labels count from 1, so label 1 is class 0.")
+    raise InputError(
+        f"the labels run from {low:g} to {high:g}, but the model's classes are the whole numbers 0 to "
+        f"{count - 1}. Check that these are this model's labels."
+    )
+
+
+def interpret(labels: Raw | None, outputs: int) -> Truth:
+    if labels is None:
+        return Truth()
+    rows = labels.reshape(len(labels), -1)
+    if rows.shape[1] not in (1, outputs):
+        raise InputError(
+            f"each label has {rows.shape[1]} values, but the model gives {outputs}. Check --labels."
+        )
+    if rows.dtype.kind in "US" and rows.shape[1] == 1:
+        return _named_classes(rows[:, 0], max(outputs, 2))
+    if rows.dtype.kind not in "buif" or not np.isfinite(rows).all():
+        raise InputError("the labels must be class names or finite numbers. Check --labels.")
+    numbers = rows.astype(np.float64)
+    only_bits = bool(np.isin(numbers, (0, 1)).all())
+    if outputs == 1:
+        return Truth(numbers[:, 0].astype(np.int64)) if only_bits else Truth(targets=numbers)
+    if rows.shape[1] == 1:
+        return _numbered_classes(numbers[:, 0], outputs)
+    one_hot = only_bits and (numbers.sum(axis=1) == 1).all()
+    return Truth(numbers.argmax(axis=1)) if one_hot else Truth(targets=numbers)

@@ -1,0 +1,18 @@
+"""A bundle in the forms that a core takes, for use in the user's own system."""
+
+from pyexport.bundle import Bundle, as_bundle
+from pyexport.core.config import CoreConfig
+from pyexport.core.fit import resolve_core
+from pyexport.core.image import pack
+from pyexport.core.preload import write_preload_files
+from pyexport.files import PathLike
+
+
+def write_preload(
+    bundle: Bundle | PathLike, folder: PathLike, core: CoreConfig | str | None = None
+) -> CoreConfig:
+    """Write the ``$readmemh`` files for the core's ``PRELOAD`` parameter. Returns the core they suit."""
+    layers = as_bundle(bundle).layers
+    config = resolve_core(core, layers)
+    write_preload_files(pack(layers, config), folder)
+    return config

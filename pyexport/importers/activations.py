@@ -1,0 +1,47 @@
+"""Activations as the user names them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pyexport.errors import InputError
+from pyexport.network import Activation, Function, Head, Network
+
+
+def _parse(text: str) -> Activation | Head:
+    name, colon, slope = text.strip().lower().replace("_", "-").partition(":")
+    try:
+        if name == Function.LEAKY_RELU and math.isfinite(float(slope)):
+            return Activation(Function.LEAKY_RELU, float(slope))
+        if name in (Head.SOFTMAX, Head.LOG_SOFTMAX) and not colon:
+            return Head(name)
+        if not colon:
+            return Activation(Function("none" if name == "linear" else name))
+    except ValueError:
+        pass
+    raise InputError(
+        f"{text!r} is not an activation. Choose from none, relu, relu6, leaky-relu:SLOPE, sigmoid, tanh, "
+        "and for the last layer softmax or log-softmax."
+    )
+
+
+def parse_activations(names: str | Sequence[str]) -> tuple[Activation | Head, ...]:
+    """
+    >>> [str(each) for each in parse_activations("leaky-relu:0.1,softmax")]
+    ['leaky-relu:0.1', 'softmax']
+    """
+    return tuple(map(_parse, names.split(",") if isinstance(names, str) else names))
+
+
+def apply_activations(network: Network, given: Sequence[Activation | Head]) -> Network:
+    if len(given) != len(network.layers):
+        raise InputError(
+            f"--activations names {len(given)}, but the model has {len(network.layers)} layers. Give one each."
+        )
+    if any(isinstance(each, Head) for each in given[:-1]):
+        raise InputError("softmax is supported only after the last layer. Correct --activations.")
+    layers = tuple(
+        replace(layer, activation=each if isinstance(each, Activation) else Activation())
+        for layer, each in zip(network.layers, given, strict=True)
+    )
+    return Network(layers, given[-1] if isinstance(given[-1], Head) else Head.NONE)

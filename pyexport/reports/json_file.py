@@ -1,0 +1,49 @@
+"""A result as the JSON of docs/results.md."""
+
+from typing import Any
+
+from pyexport import files, records
+from pyexport.checks.result import Result
+
+VERSION = 1
+
+
+def _content(result: Result) -> dict[str, Any]:
+    tally, quality = result.tally, result.tally.quality
+    return {
+        "format": "pyexport-result",
+        "version": VERSION,
+        "passed": result.passed,
+        "verdicts": result.verdicts,
+        "core": result.run.core,
+        "target": result.run.target,
+        "seed": result.run.seed,
+        "samples": result.samples,
+        "values_compared": result.values_compared,
+        "directed_values_compared": result.directed_values_compared,
+        "mismatches": result.mismatches,
+        "first_mismatch": result.first_mismatch,
+        "fault": tally.fault,
+        "replay": result.replay,
+        "waveform": result.waveform,
+        "float_accuracy": result.float_accuracy,
+        "fixed_accuracy": result.fixed_accuracy,
+        "agreement": result.agreement,
+        "float_error": quality.float_error,
+        "fixed_error": quality.fixed_error,
+        "cycles_per_sample": result.cycles_per_sample,
+        "saturated_inputs": quality.inputs.saturated if quality.samples else None,
+        "layers": [{"error": each.relative_error, "saturated": each.saturated} for each in quality.layers]
+        or None,
+        "warnings": result.warnings,
+        "record": result,
+    }
+
+
+def write_json(result: Result, path: files.PathLike) -> None:
+    files.write_text(path, records.to_json(_content(result)))
+
+
+def write_json_error(message: str, path: files.PathLike) -> None:
+    content = {"format": "pyexport-result", "version": VERSION, "passed": False, "error": message}
+    files.write_text(path, records.to_json(content))

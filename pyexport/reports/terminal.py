@@ -1,0 +1,155 @@
+"""Results, bundles and models as Rich text. Nothing from a user's file is read as markup."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from pyexport.arithmetic import Format
+from pyexport.bundle import Bundle
+from pyexport.checks.result import Result
+from pyexport.inspection import Inspection
+from pyexport.verdict import Status, Verdict
+
+_STYLES = {
+    Status.PASS: "bold green",
+    Status.FAIL: "bold red",
+    Status.MEASURED: "bold",
+    Status.NOT_CHECKED: "yellow",
+}
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_LABEL_WIDTH = 14
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(_CONTROL.sub("?", str(text)), style=style)
+
+
+def show_line(console: Console, label: str, *parts: Text | str, style: str = "dim") -> None:
+    """One unwrapped line, so that it can be copied from a terminal and found in a log."""
+    texts = (part if isinstance(part, Text) else plain(part) for part in parts)
+    console.print(Text.assemble((label.ljust(_LABEL_WIDTH), style), *texts), soft_wrap=True)
+
+
+def show_table(console: Console, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    console.print(table)
+
+
+def show_notes(console: Console, notices: Iterable[str], warnings: Iterable[str] = ()) -> None:
+    for notice in notices:
+        assumed = notice.startswith("ASSUMED")
+        show_line(
+            console, "Warning" if assumed else "Note", notice, style="bold yellow" if assumed else "dim"
+        )
+    for warning in warnings:
+        show_line(console, "Warning", warning, style="bold yellow")
+
+
+def show_verdicts(console: Console, verdicts: Mapping[str, Verdict]) -> None:
+    for link, verdict in verdicts.items():
+        status = Text(verdict.status.upper().ljust(4) + "  ", _STYLES[verdict.status])
+        show_line(console, link.capitalize(), status, verdict.detail, style="bold")
+
+
+def show_result(console: Console, result: Result) -> None:
+    run, tally = result.run, result.tally
+    show_line(console, "Model", f"{run.model}: {run.network}")
+    show_line(console, "Data", run.data or "none given, so the inputs are random")
+    show_line(console, "Core", f"{run.core}, simulated in {result.tool}, seed {run.seed}")
+    if run.injected_fault:
+        show_line(console, "Injected", "layer {}, input {}, neuron {}, bit {}".format(*run.injected_fault))
+    if result.scope.label:
+        show_line(console, "Scope", f"only the {result.scope.label}", style="bold yellow")
+    show_notes(console, result.notices, result.warnings)
+    console.print()
+    show_verdicts(console, result.verdicts)
+    console.print()
+    if layers := tally.quality.layers:
+        errors = ", ".join(
+            "-" if each.relative_error is None else f"{each.relative_error:.2%}" for each in layers
+        )
+        saturated = ", ".join(f"{each.saturated:,}" for each in layers)
+        inputs = tally.quality.inputs.saturated
+        show_line(console, "By layer", f"error {errors}; saturated {saturated}, and {inputs:,} inputs")
+    if tally.directed_vectors:
+        neurons = sum(run.sizes[1:])
+        show_line(
+            console, "Directed", f"{result.lifted_neurons:,} of {neurons:,} neurons lifted off their clamp"
+        )
+    if result.cycles_per_sample is not None:
+        speed = f"{result.cycles_per_sample:,.0f} cycles a sample, over {tally.untraced_samples:,} with the trace off"
+        show_line(console, "Speed", speed)
+    for label, aid in (("Replay", result.replay), ("Waveform", result.waveform)):
+        if aid:
+            show_line(console, label, aid)
+    outcome = Status.PASS if result.passed else Status.FAIL
+    console.print(
+        Text.assemble(
+            ("PASSED" if result.passed else "FAILED", _STYLES[outcome]), f" in {result.seconds:.0f} s"
+        )
+    )
+
+
+def _format(form: Format) -> str:
+    return f"{'int' if form.signed else 'uint'}{form.bits}, step {form.scale:.4g}, zero {form.zero}"
+
+
+def show_bundle(console: Console, bundle: Bundle) -> None:
+    show_line(console, "Model", f"{bundle.provenance.model} ({bundle.provenance.kind}): {bundle.network}")
+    show_line(console, "Scheme", f"{bundle.scheme}, calibrated on {bundle.provenance.calibration}")
+    show_line(console, "Input", _format(bundle.layers[0].input))
+    show_notes(console, bundle.provenance.notices)
+    console.print()
+    show_table(
+        console,
+        ("Layer", "Shape", "Weights", "Accumulator", "Output", "Rounding", "Overflow"),
+        (
+            (
+                index,
+                f"{layer.inputs} x {layer.outputs}",
+                f"int{layer.weight_bits}",
+                f"{layer.needed_accumulator_bits} bits",
+                _format(layer.output),
+                layer.rounding,
+                layer.overflow,
+            )
+            for index, layer in enumerate(bundle.layers)
+        ),
+    )
+    console.print()
+
+
+def _range(tensor: NDArray[Any]) -> str:
+    if tensor.dtype.kind not in "buif" or not tensor.size:
+        return ""
+    finite = tensor[np.isfinite(tensor)]
+    others = f" and {tensor.size - finite.size} NaN or infinite" if finite.size < tensor.size else ""
+    return (f"{float(finite.min()):.6g} to {float(finite.max()):.6g}" if finite.size else "nothing") + others
+
+
+def show_inspection(console: Console, inspection: Inspection) -> None:
+    show_line(console, "Model", f"{inspection.name} ({inspection.kind})")
+    if inspection.network:
+        show_line(console, "Network", str(inspection.network))
+    else:
+        show_line(console, "Can't export", str(inspection.refusal), style="bold yellow")
+    show_notes(console, inspection.notices)
+    console.print()
+    show_table(
+        console,
+        ("Tensor", "Shape", "Type", "Range"),
+        (
+            (name, " x ".join(map(str, tensor.shape)) or "scalar", tensor.dtype.name, _range(tensor))
+            for name, tensor in inspection.tensors.items()
+        ),
+    )

@@ -1,0 +1,52 @@
+"""The core in Icarus Verilog, under cocotb."""
+
+import os
+import sys
+
+from pyexport.errors import ToolError
+from pyexport.targets.design import Design, packaged
+from pyexport.targets.simulation import Launch
+from pyexport.tools.programs import ICARUS, Installation, require
+
+_BENCH = "mlp_bench"
+
+
+def cocotb_launch(icarus: Installation, simulation: str, top: str, module: str) -> Launch:
+    """vvp with cocotb loaded. The caller's own cocotb settings must not leak into it."""
+    import cocotb_tools.config
+    import find_libpython
+
+    libpython = os.environ.get("LIBPYTHON_LOC") or find_libpython.find_libpython()
+    if not libpython:
+        raise ToolError(
+            "cocotb needs Python's shared library, and this Python has none. "
+            "Install it (libpython3 on Debian), or set LIBPYTHON_LOC."
+        )
+    environment = {
+        **{
+            key: value
+            for key, value in icarus.environment.items()
+            if not key.startswith(("COCOTB_", "PYGPI_"))
+        },
+        "GPI_USERS": f"{libpython};{cocotb_tools.config.pygpi_entry_point()}",
+        "PYGPI_PYTHON_BIN": sys.executable,
+        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+        "COCOTB_TOPLEVEL": top,
+        "COCOTB_TEST_MODULES": module,
+        "COCOTB_LOG_LEVEL": "WARNING",
+        "COCOTB_REWRITE_ASSERTION_FILES": "",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    library = cocotb_tools.config.lib_entry("vpi", "icarus")
+    return Launch([icarus.companion("vvp"), "-n", "-m", library, simulation], environment)
+
+
+def prepare(design: Design, seed: int, waves: bool) -> Launch:
+    """Icarus starts from X and can always dump, so it needs neither ``seed`` nor ``waves``."""
+    icarus = require(ICARUS)
+    bench = packaged("tb", ".v")
+    flags = ["-g2012", "-o", "bench.vvp", "-s", _BENCH, "-Irtl"]
+    flags += [f"-P{_BENCH}.{name}={value}" for name, value in design.parameters.items()]
+    flags += [*(f"tb/{name}" for name in bench), *design.compiled]
+    build = design.build(icarus, bench, flags, lambda folder: icarus.run(flags, folder))
+    return cocotb_launch(icarus, str(build / "bench.vvp"), _BENCH, "pyexport.tb.link_server")
