@@ -34,8 +34,10 @@ module mlp_mac_array #(
     wire [LANES*WEIGHT_W-1:0] row_1;
     reg  [LANES*WEIGHT_W-1:0] row_2;
     reg  signed [ACT_W:0]     operand_1, operand_2;
-    reg                       valid_1, valid_2, valid_3, last_1, last_2, last_3;
-    reg                       clear;        // stage 4 leaves the accumulators at zero
+    reg                       valid_1, valid_2, last_1, last_2, last_3;
+    reg                       active;       // stage 3 or 4 has work
+    reg                       mid_tile;     // stage 4 adds a product
+    reg                       tile_end;     // stage 4 adds the last one and starts again from zero
 
     mlp_ram #(
         .DATA_W(LANES * WEIGHT_W), .DEPTH(WEIGHT_DEPTH), .ADDR_W(ROW_ADDR_W), .INIT_FILE(INIT_FILE)
@@ -45,40 +47,43 @@ module mlp_mac_array #(
     );
 
     always @(posedge clk) begin
-        {valid_1, valid_2, valid_3}          <= {in_valid, valid_1, valid_2};
+        {valid_1, valid_2}                   <= {in_valid, valid_1};
         {last_1, last_2, last_3, sums_ready} <= {in_last, last_1, last_2, last_3};
-        clear  <= last_2;
+        active   <= valid_1 || valid_2;
+        mid_tile <= valid_2 && !last_2;
+        tile_end <= last_2;
 
         operand_1 <= operand;
-        if (valid_1) begin
-            operand_2 <= operand_1;
-            row_2     <= row_1;
-        end
+        operand_2 <= operand_1;
+        row_2     <= row_1;
 
+        // A tile's end that nobody reads clears the accumulators, so they need no reset of their own.
         if (!rst_n) begin
-            {valid_1, valid_2, valid_3}          <= 3'b000;
+            {valid_1, valid_2}                   <= 2'b00;
             {last_1, last_2, last_3, sums_ready} <= 4'b0000;
-            clear  <= 1'b1;
+            {active, mid_tile, tile_end}         <= 3'b101;
         end
     end
 
-    // An array, not one wide vector: Icarus would rebuild a vector whenever any lane changed.
-    wire [ACC_W-1:0] sums[0:LANES-1];
+    // Plain registers, written as arrays: Icarus reads an array word faster than a signal, and would
+    // rebuild one wide vector whenever any lane changed.
+    (* mem2reg *) reg signed [ACC_W-1:0] products[0:LANES-1];
+    (* mem2reg *) reg signed [ACC_W-1:0] accumulators[0:LANES-1];
+    (* mem2reg *) reg signed [ACC_W-1:0] sums[0:LANES-1];
     assign sum = sums[lane];
 
     genvar n;
     generate
         for (n = 0; n < LANES; n = n + 1) begin : g_lane
-            reg signed [ACC_W-1:0] product, accumulator, held;
-            assign sums[n] = held;
-
             always @(posedge clk) begin
-                if (valid_2) product <= operand_2 * $signed(row_2[n*WEIGHT_W+:WEIGHT_W]);
-                if (clear) begin
-                    held        <= accumulator + product;
-                    accumulator <= 0;
-                end else if (valid_3) begin
-                    accumulator <= accumulator + product;
+                if (active) begin
+                    products[n] <= operand_2 * $signed(row_2[n*WEIGHT_W+:WEIGHT_W]);
+                    if (mid_tile) begin
+                        accumulators[n] <= accumulators[n] + products[n];
+                    end else if (tile_end) begin
+                        sums[n]         <= accumulators[n] + products[n];
+                        accumulators[n] <= 0;
+                    end
                 end
             end
         end

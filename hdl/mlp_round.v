@@ -30,6 +30,8 @@ module mlp_round #(
     reg [18:0]              fine;                   // the quotient's low bits over the guard bit
     reg                     negative, huge;
 
+    wire [33:0] window = coarse[33:0];
+
     reg round_up;
     always @* begin
         case (rounding)
@@ -54,7 +56,7 @@ module mlp_round #(
             sticky_2 <= |(wide & ~({WIDE_W{1'b1}} << {shift_1[6:4], 4'd0}));
             shift_2  <= shift_1[3:0];
 
-            fine     <= coarse[{3'd0, shift_2}+:19];
+            fine     <= window[{2'd0, shift_2}+:19];
             sticky_3 <= sticky_2 || |(coarse[15:0] & ~(16'hFFFF << shift_2));
             negative <= coarse[WIDE_W-1];
             huge     <= |((coarse[WIDE_W-1] ? ~coarse[WIDE_W-1:19] : coarse[WIDE_W-1:19]) >> shift_2);

@@ -1,6 +1,7 @@
 """Export an MLP to fixed point, and verify it bit for bit on a Verilog core. See docs/python.md."""
 
 from pyexport.bundle import Bundle, load_bundle, save_bundle
+from pyexport.checks.merge import merge_results
 from pyexport.checks.result import Result
 from pyexport.core.config import CoreConfig
 from pyexport.data import Dataset, load_data
@@ -10,7 +11,7 @@ from pyexport.exporting import export
 from pyexport.handoff import write_preload
 from pyexport.inspection import Inspection, inspect
 from pyexport.prediction import Prediction, predict
-from pyexport.reports.json_file import write_json
+from pyexport.reports.json_file import read_json, write_json
 from pyexport.reports.junit import write_junit
 from pyexport.tools.install import doctor
 from pyexport.verification import verify
@@ -31,7 +32,9 @@ __all__ = [
     "inspect",
     "load_bundle",
     "load_data",
+    "merge_results",
     "predict",
+    "read_json",
     "save_bundle",
     "verify",
     "write_json",

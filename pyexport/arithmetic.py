@@ -94,7 +94,8 @@ def _shift_right(values: Exact, shifts: Exact, rounding: Rounding) -> Exact:
         first = np.minimum(shifts, MULTIPLIER_BITS)
         return _shift_right(_shift_right(values, first, Rounding.HALF_UP), shifts - first, Rounding.HALF_AWAY)
     if rounding is Rounding.FLOOR:
-        return values >> shifts
+        floored: Exact = values >> shifts
+        return floored
     nudged: Exact = values + ((1 << shifts) >> 1)
     if rounding is not Rounding.HALF_UP:
         # One less turns a tie, and only a tie, downwards.
@@ -122,5 +123,6 @@ def look_up(points: Ints, scaled: Ints, scaled_format: Format) -> Ints:
     """Interpolate between a table's 257 points."""
     position = (scaled - scaled_format.low) << (MAX_BITS - scaled_format.bits)
     segment, fraction = position >> 8, position & 255
-    left = points[segment]
-    return left + (((points[segment + 1] - left) * fraction + 128) >> 8)
+    left, right = points[segment], points[segment + 1]
+    interpolated: Ints = left + (((right - left) * fraction + 128) >> 8)
+    return interpolated

@@ -17,7 +17,7 @@ class ToolError(PyexportError):
     exit_code = 3
 
 
-def first_line(error: BaseException) -> str:
+def first_line(error: object) -> str:
     """A library's error, cut to what fits in one of ours."""
     lines = str(error).strip().splitlines()
     return lines[0][:200] if lines else type(error).__name__

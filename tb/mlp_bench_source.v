@@ -30,7 +30,7 @@ module mlp_bench_source #(
         if (file != 0) $fclose(file);
         file    = $fopen(FILE, "rb");
         state   = seed;
-        gap     = 0;
+        gap     = 16;   // lets a new layer range settle, so that cycle counts don't depend on the host
         sent    = 0;
         playing = 1'b1;
     end

@@ -44,7 +44,7 @@ def _lifted(layer: Layer, vectors: Ints) -> Bools:
 
 
 def _gains(layer: Layer) -> Floats:
-    gains: Floats = layer.multipliers * np.exp2(-layer.shifts)
+    gains: Floats = layer.multipliers * np.exp2(-layer.shifts.astype(np.float64))
     return gains
 
 

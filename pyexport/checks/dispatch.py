@@ -2,41 +2,44 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from itertools import islice
 from typing import TypeVar
 
-from pyexport.checks.plan import Batch
+from pyexport.checks.plan import Batch, Plan
 from pyexport.checks.tally import Tally
-from pyexport.checks.worker import Job, Worker
-from pyexport.errors import ToolError
+from pyexport.checks.worker import Job, Worker, check_batches
+from pyexport.errors import PyexportError, ToolError, first_line
+from pyexport.targets.simulation import Launch
+from pyexport.tools.programs import usable_cores
 
-Work = TypeVar("Work")
+Progress = Callable[[int, int], None]  # the work done, and the work in all
+Outcomes = Generator[tuple[int, Tally], None, None]  # the cost of some batches, and their tally
+Answer = TypeVar("Answer")
+
+_EXECUTOR_WINDOW = 128
+_BATCHES_A_TASK = 8
 
 
-def _in_order(
-    work: Iterable[Work], submit: Callable[[Work], Future[Tally]], window: int
-) -> Iterator[tuple[Work, Tally]]:
-    """Keeps at most ``window`` pieces of work alive, so memory does not grow with the run."""
-    flying: deque[tuple[Work, Future[Tally]]] = deque()
+def _in_order(submitted: Iterator[tuple[int, Future[Answer]]], window: int) -> Iterator[tuple[int, Answer]]:
+    """Keeps at most ``window`` tasks alive, so memory does not grow with the run."""
+    flying: deque[tuple[int, Future[Answer]]] = deque()
     try:
-        for piece in work:
-            flying.append((piece, submit(piece)))
-            if len(flying) >= window:
-                yield flying[0][0], flying[0][1].result()
-                flying.popleft()
-        while flying:
-            yield flying[0][0], flying[0][1].result()
-            flying.popleft()
+        while True:
+            flying.extend(islice(submitted, window - len(flying)))
+            if not flying:
+                return
+            cost, future = flying.popleft()
+            yield cost, future.result()
     finally:
         for _, future in flying:
             future.cancel()
 
 
-def run_locally(job: Job, batches: Iterable[Batch], jobs: int) -> Iterator[tuple[Batch, Tally]]:
+def _run_locally(job: Job, launch: Launch, batches: Iterator[Batch], jobs: int) -> Outcomes:
     """Each thread feeds its own simulator process. Closing the iterator ends them all."""
-    launch = job.prepare()
     mine = threading.local()
     workers: list[Worker] = []
     starting, stopped = threading.Lock(), threading.Event()
@@ -53,7 +56,7 @@ def run_locally(job: Job, batches: Iterable[Batch], jobs: int) -> Iterator[tuple
 
     with ExitStack() as cleanup, ThreadPoolExecutor(jobs) as pool:
         try:
-            yield from _in_order(batches, lambda batch: pool.submit(check, batch), window=3 * jobs)
+            yield from _in_order(((batch.cost, pool.submit(check, batch)) for batch in batches), 3 * jobs)
         finally:
             # Killing the simulators first wakes any thread that is waiting for one.
             with starting:
@@ -61,3 +64,52 @@ def run_locally(job: Job, batches: Iterable[Batch], jobs: int) -> Iterator[tuple
             for worker in workers:
                 worker.simulation.kill()
                 cleanup.callback(worker.simulation.close)
+
+
+def _run_on(executor: Executor, job: Job, plan: Plan, window: int) -> Outcomes:
+    # Each task loads the model afresh, so tasks are as large as leaves enough of them for every worker.
+    size = min(1 + len(plan.own_samples) // plan.batch_size // window, _BATCHES_A_TASK)
+    batches = plan.batches()
+    tasks = iter(lambda: list(islice(batches, size)), [])
+    submitted = (
+        (sum(each.cost for each in task), executor.submit(check_batches, job, task)) for task in tasks
+    )
+    try:
+        for cost, (tally, _) in _in_order(submitted, window):
+            yield cost, tally
+    except PyexportError:
+        raise
+    except Exception as error:  # each executor has its own way of saying that a worker died
+        raise ToolError(f"a worker failed with {type(error).__name__}: {first_line(error)}") from error
+
+
+def _unchecked(plan: Plan, tally: Tally) -> str:
+    samples = plan.own_samples[tally.samples :]
+    vectors = plan.directed_count - tally.directed_vectors
+    left = [f"samples {samples.start} to {samples[-1]}"] if samples else []
+    left += [f"{vectors} directed vectors"] if vectors else []
+    found = f" Before that, {tally.first_mismatch}." if tally.first_mismatch else ""
+    return f"Not checked: {' and '.join(left)}.{found}"
+
+
+def check_all(
+    job: Job, plan: Plan, jobs: int | None, executor: Executor | None, progress: Progress | None
+) -> Tally:
+    """Tallies are added in the plan's order, so the sum is the same however the work was spread."""
+    if executor is None:
+        outcomes = _run_locally(job, job.prepare(), plan.batches(), jobs or usable_cores())
+    else:
+        outcomes = _run_on(executor, job, plan, 2 * jobs if jobs else _EXECUTOR_WINDOW)
+    tally, done = Tally(), 0
+    try:
+        with closing(outcomes):
+            for cost, outcome in outcomes:
+                tally += outcome
+                done += cost
+                if progress:
+                    progress(done, plan.cost)
+                if tally.fault:
+                    break
+    except ToolError as error:
+        raise ToolError(f"{error}\n{_unchecked(plan, tally)}") from error
+    return tally

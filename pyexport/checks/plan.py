@@ -110,6 +110,14 @@ class Plan:
         index, count = self.shard
         return batches[index::count]
 
+    @property
+    def directed_count(self) -> int:
+        return sum(len(batch.samples) for batch in self.directed_batches)
+
+    @property
+    def cost(self) -> int:
+        return len(self.own_samples) + self.directed_count * DENSE_COST
+
     def batches(self) -> Iterator[Batch]:
         yield from self.data_batches()
         yield from self.directed_batches

@@ -1,6 +1,6 @@
 """The record of a verification run. Every report is a view of it; docs/results.md lists its keys."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pyexport.checks.quality import quality_warnings, quantisation_verdict
 from pyexport.checks.scoreboard import Mismatch
@@ -12,12 +12,14 @@ from pyexport.verdict import Status, Verdict
 class Run:
     """What was asked for. Every shard of one run has the same."""
 
+    pyexport: str  # its version
     model: str
     network: str
     sizes: tuple[int, ...]
     bundle_checksum: str
     import_verdict: Verdict
-    data: str | None
+    data: str | None = field(compare=False)  # shards may keep the same data under different paths
+    data_checksum: str | None  # taken only for shards
     samples: int
     core: str
     rtl_checksum: str
@@ -35,6 +37,7 @@ class Scope:
     samples: int
     directed_vectors: int
     label: str | None = None  # None for the whole run
+    shard: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,6 @@ class Result:
     run: Run
     scope: Scope
     tally: Tally
-    tool: str
     seconds: float
     lifted_neurons: int
     notices: tuple[str, ...] = ()

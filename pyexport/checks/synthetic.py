@@ -23,9 +23,13 @@ def random_inputs(rng: np.random.Generator, form: Format, samples: int, width: i
     return np.where(rng.random(values.shape) < density, values, form.zero)
 
 
+def _random_width(rng: np.random.Generator, widest: int) -> int:
+    return widest if rng.random() < 0.5 else int(rng.integers(2, widest + 1))
+
+
 def _random_format(rng: np.random.Generator, widest: int) -> Format:
-    bare = Format(int(rng.choice([widest, rng.integers(2, widest + 1)])), signed=bool(rng.integers(2)))
-    return replace(bare, zero=int(rng.choice([0, bare.low, rng.integers(bare.low, bare.high + 1)])))
+    bare = Format(_random_width(rng, widest), signed=bool(rng.integers(2)))
+    return replace(bare, zero=int(rng.choice([0, bare.low, int(rng.integers(bare.low, bare.high + 1))])))
 
 
 def _random_layer(
@@ -37,7 +41,7 @@ def _random_layer(
     table: bool,
 ) -> Layer:
     outputs = shape[1]
-    weight = Format(int(rng.choice([core.weight_w, rng.integers(2, core.weight_w + 1)])))
+    weight = Format(_random_width(rng, core.weight_w))
     scaled = _random_format(rng, 16 if table else widest)
     gives = _random_format(rng, widest)
     inner = sorted(rng.integers(scaled.low, scaled.high + 1, 2).tolist())

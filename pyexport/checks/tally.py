@@ -33,6 +33,7 @@ class Tally:
     mismatches: int = 0
     first_mismatch: Mismatch | None = None
     fault: Fault | None = None
+    tools: tuple[str, ...] = ()  # the simulators that did the work
     quality: Quality = field(default_factory=Quality)
 
     def __add__(self, later: "Tally") -> "Tally":
@@ -41,10 +42,11 @@ class Tally:
             **{
                 each.name: getattr(self, each.name) + getattr(later, each.name)
                 for each in fields(self)
-                if each.name not in ("first_mismatch", "fault")
+                if each.name not in ("first_mismatch", "fault", "tools")
             },
             first_mismatch=min(firsts, key=_precedence, default=None),
             fault=self.fault or later.fault,
+            tools=tuple(sorted({*self.tools, *later.tools})),
         )
 
 

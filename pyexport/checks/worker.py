@@ -1,6 +1,7 @@
 """Takes batches through one running core, and scores them."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from pyexport import reference
@@ -84,7 +85,7 @@ class Worker:
     """One simulator, which loads the model once and then takes any number of batches."""
 
     def __init__(self, job: Job, launch: Launch) -> None:
-        self._job = job
+        self._job, self._tool = job, launch.tool
         self.simulation = Simulation(launch, job.design.preload, job.timeout)
         self._driver = Driver(self.simulation, job.design.core)
         self._loaded = False
@@ -97,7 +98,7 @@ class Worker:
             runs, quality = _data_runs(bundle, batch)
         else:
             runs, quality = [_directed_run(bundle, batch)], Quality()
-        tally = Tally(quality=quality)
+        tally = Tally(tools=(self._tool,), quality=quality)
         self._load()
         for run in runs:
             if not self._fault:
@@ -137,3 +138,10 @@ class Worker:
                 return replace(tally, untraced_samples=samples, untraced_cycles=observed.sustained_cycles)
             case Part.DIRECTED:
                 return replace(tally, directed_vectors=samples, directed_values=scored.traced_values)
+
+
+def check_batches(job: Job, batches: Sequence[Batch]) -> tuple[Tally, bytes]:
+    """One self-contained task, for any machine: the batches' tally, and a waveform if the job asks for one."""
+    worker = Worker(job, job.prepare())
+    with closing(worker.simulation):
+        return sum(map(worker.check, batches), Tally()), worker.simulation.waveform()

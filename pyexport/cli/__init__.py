@@ -25,7 +25,15 @@ def commands() -> None:
     """
 
 
-for _command in (verify.demo, setup.doctor, models.inspect, models.export, models.predict, verify.verify):
+for _command in (
+    verify.demo,
+    setup.doctor,
+    models.inspect,
+    models.export,
+    models.predict,
+    verify.verify,
+    verify.report,
+):
     commands.add_command(_command)
 
 

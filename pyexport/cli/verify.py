@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
@@ -19,7 +20,7 @@ from pyexport.targets import TARGETS
 from pyexport.tools.cache import cache_root
 
 _VERIFY_OPTIONS = (
-    *("samples", "target", "core", "rtl", "preload", "jobs", "seed", "directed"),
+    *("samples", "target", "core", "rtl", "preload", "jobs", "shard", "seed", "directed"),
     *("max_accuracy_drop", "inject_weight_fault", "replay", "waves", "timeout"),
 )
 _NOT_REPLAYED = ("--json", "--junit", "--seed", "--replay", "--jobs")
@@ -80,6 +81,9 @@ def _replayable(arguments: list[str]) -> list[str]:
 @click.option("--rtl", metavar="DIR", help="Take the core's Verilog from this copy of hdl/.")
 @click.option("--preload", metavar="DIR", help="Start the core from these $readmemh files.")
 @click.option("--jobs", type=int, metavar="N", help="Simulators to run at once.  [default: all cores]")
+@click.option(
+    "--shard", type=shared.several("K/N", int, "/"), help="Run one of N parts; `report` merges them."
+)
 @click.option("--seed", type=int, default=1, metavar="N", show_default=True, help="For stalls and vectors.")
 @click.option("--directed", type=click.Choice(LEVELS), default="default", help="Which directed vectors run.")
 @click.option("--max-accuracy-drop", type=float, metavar="POINTS", help="Fail if quantising loses more.")
@@ -98,7 +102,7 @@ def _replayable(arguments: list[str]) -> list[str]:
 @shared.model_options
 @shared.export_options
 @click.pass_obj
-def verify(arguments: list[str], model: str, json: str | None, junit: str | None, **options: Any) -> int:
+def verify(arguments: list[str], /, model: str, json: str | None, junit: str | None, **options: Any) -> int:
     """Run a bundle on the core and compare every value. A model is exported first.
 
     Example: pyexport verify bundle --data digits --samples 100 --junit results.xml
@@ -143,3 +147,20 @@ def demo(context: click.Context, samples: str, target: str, json: str | None, ju
     ]
     with verify.make_context("verify", list(arguments), context.parent, obj=["verify", *arguments]) as inner:
         return int(verify.invoke(inner))
+
+
+@click.command()
+@click.argument("results", nargs=-1, required=True, metavar="RESULT.json...")
+@json_option
+@junit_option
+def report(results: tuple[str, ...], json: str | None, junit: str | None) -> int:
+    """Show a saved result, or merge the results of every shard of a run.
+
+    Example: pyexport report shard-*.json --junit results.xml
+    """
+    if {Path(path).resolve() for path in results} & {Path(path).resolve() for path in (json, junit) if path}:
+        raise pyexport.InputError("an output would overwrite one of the results. Choose another name.")
+    reports = Reports(json, junit)
+    with reports.pending():
+        result = pyexport.merge_results([pyexport.read_json(path) for path in results], names=results)
+    return reports.deliver(result)

@@ -88,7 +88,7 @@ def _split_trace(frames: Words, layers: Sequence[Layer], first: int) -> tuple[li
                 sample,
             )
         accumulators.append(sums)
-        activations.append(Seen(_activations(beats[..., 1] >> 16, layer), sums.unknown))
+        activations.append(Seen(_activations(beats[..., 1] >> np.uint32(16), layer), sums.unknown))
     return accumulators, activations
 
 

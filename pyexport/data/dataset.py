@@ -1,5 +1,6 @@
 """The one pipeline through which samples reach calibration and verification."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -122,6 +123,14 @@ class Dataset:
                     yield end - len(batch), batch
                 if position == stop:
                     return
+
+    def checksum(self, count: int) -> str:
+        """Of the first ``count`` samples and their labels."""
+        digest = hashlib.sha256()
+        for _, batch in self.batches(256, stop=count):
+            digest.update(batch.tobytes())
+        digest.update(b"" if self.labels is None else self.labels[:count].tobytes())
+        return digest.hexdigest()
 
     def spread(self, most: int) -> Raw:
         """At most ``most`` samples from all over the data, which is often sorted by class."""

@@ -17,7 +17,8 @@ def open_model(model: PathLike) -> ModelFile:
     try:
         for importer in _IMPORTERS:
             if importer.matches(path):
-                return importer.read(path)
+                file: ModelFile = importer.read(path)
+                return file
         if path.is_dir():
             # A download often unpacks to a folder that holds just the model's own.
             inner = [each for each in path.iterdir() if each.is_dir() and not each.is_symlink()]

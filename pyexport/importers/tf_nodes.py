@@ -135,7 +135,7 @@ def _nodes(graph: TfGraph, guess_losses: bool) -> dict[str, Node]:
             nodes.setdefault(source, replace(nodes[node_name(source)], name=source))
         if node.op == "Maximum" and (leak := _written_out_leak(graph, node.name, carriers)):
             product, plain, slope = leak
-            steps = partial(list, [Activation(Function.LEAKY_RELU, slope)])
+            steps: Callable[[], list[Step]] = partial(list, [Activation(Function.LEAKY_RELU, slope)])
             nodes[node.name] = Node(node.name, "LeakyRelu", Role.STEP, (plain,), steps)
             nodes[product] = replace(nodes[product], role=Role.READOUT)
         # Sigmoid cross-entropy and its like start with a ReLU or a product of their own.

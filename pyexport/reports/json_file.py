@@ -1,9 +1,11 @@
 """A result as the JSON of docs/results.md."""
 
+from pathlib import Path
 from typing import Any
 
 from pyexport import files, records
 from pyexport.checks.result import Result
+from pyexport.errors import InputError, first_line
 
 VERSION = 1
 
@@ -18,6 +20,7 @@ def _content(result: Result) -> dict[str, Any]:
         "core": result.run.core,
         "target": result.run.target,
         "seed": result.run.seed,
+        "scope": result.scope.label,
         "samples": result.samples,
         "values_compared": result.values_compared,
         "directed_values_compared": result.directed_values_compared,
@@ -47,3 +50,18 @@ def write_json(result: Result, path: files.PathLike) -> None:
 def write_json_error(message: str, path: files.PathLike) -> None:
     content = {"format": "pyexport-result", "version": VERSION, "passed": False, "error": message}
     files.write_text(path, records.to_json(content))
+
+
+def read_json(path: files.PathLike) -> Result:
+    """The result that ``write_json`` wrote."""
+    remedy = "Run `pyexport verify --json` again."
+    content = records.read_versioned(Path(path), "result", VERSION, remedy)
+    if "error" in content:
+        raise InputError(
+            f"{path} is from a run that gave no result: {first_line(content['error'])}. {remedy}"
+        )
+    result = records.to_record(content.get("record", {}), Result, Path(path), remedy)
+    for key in ("passed", "samples", "values_compared", "directed_values_compared", "mismatches"):
+        if content.get(key) != getattr(result, key):
+            raise InputError(f"{path} was edited or damaged: its {key} disagrees with its record. {remedy}")
+    return result

@@ -65,7 +65,7 @@ def show_result(console: Console, result: Result) -> None:
     run, tally = result.run, result.tally
     show_line(console, "Model", f"{run.model}: {run.network}")
     show_line(console, "Data", run.data or "none given, so the inputs are random")
-    show_line(console, "Core", f"{run.core}, simulated in {result.tool}, seed {run.seed}")
+    show_line(console, "Core", f"{run.core}, simulated in {' and '.join(tally.tools)}, seed {run.seed}")
     if run.injected_fault:
         show_line(console, "Injected", "layer {}, input {}, neuron {}, bit {}".format(*run.injected_fault))
     if result.scope.label:

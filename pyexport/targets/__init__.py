@@ -4,20 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pyexport.errors import InputError
-from pyexport.targets import icarus
+from pyexport.targets import icarus, verilator
 from pyexport.targets.design import Design
 from pyexport.targets.simulation import Launch
-from pyexport.tools.programs import ICARUS, Tool
 
 
 @dataclass(frozen=True)
 class Target:
-    tool: Tool
     prepare: Callable[[Design, int, bool], Launch]  # takes a design, a seed and whether to record waves
     batch: int  # samples in one unit of work
 
 
-TARGETS = {"icarus": Target(ICARUS, icarus.prepare, batch=25)}
+TARGETS = {
+    "icarus": Target(icarus.prepare, batch=25),
+    "verilator": Target(verilator.prepare, batch=250),
+}
 
 
 def find_target(name: str) -> Target:

@@ -38,7 +38,9 @@ def cocotb_launch(icarus: Installation, simulation: str, top: str, module: str) 
         "OPENBLAS_NUM_THREADS": "1",
     }
     library = cocotb_tools.config.lib_entry("vpi", "icarus")
-    return Launch([icarus.companion("vvp"), "-n", "-m", library, simulation], environment)
+    return Launch(
+        f"Icarus {icarus.version}", [icarus.companion("vvp"), "-n", "-m", library, simulation], environment
+    )
 
 
 def prepare(design: Design, seed: int, waves: bool) -> Launch:

@@ -23,6 +23,7 @@ _LOG = "simulator.log"
 class Launch:
     """How to start a simulator that is already built."""
 
+    tool: str  # its name and version
     command: Sequence[str]
     environment: Mapping[str, str]
 

@@ -77,6 +77,10 @@ class Installation:
         return output
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def tail(log: str, lines: int = 15) -> str:
     return "\n".join(log.strip().splitlines()[-lines:])
 

@@ -1,0 +1,62 @@
+# Paths here are relative and users' values reach the shell as quoted variables, so spaces are safe.
+
+PYTHON   ?= python3
+SIM      ?= icarus
+SAMPLES  ?= 100
+NETWORKS ?= 10
+SEED     ?= 1
+export MODEL DATA LABELS INPUT_SCALE SAMPLES SIM SEED
+
+VENV     := .venv/bin/python
+PYEXPORT := $(VENV) -m pyexport
+INSTALL  := $(VENV) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.DEFAULT_GOAL := help
+.PHONY: help setup sim test regress lint bench generate clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
+
+setup: .venv/ready ## Create .venv, with pyexport and the tested versions of what it needs
+
+.venv/ready: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	@echo "Setting up .venv. TensorFlow is large, so the first time takes a few minutes."
+	@$(PYTHON) -m venv .venv
+	@$(INSTALL) --editable '.[demo,dev]'
+	@touch $@
+
+sim: setup ## Run the demo; or your own with MODEL= DATA= [LABELS= INPUT_SCALE= SAMPLES= SIM= ARGS=]
+	@$(PYEXPORT) doctor --quiet --install "$$SIM"
+ifeq ($(MODEL)$(DATA),)
+	@$(PYEXPORT) demo --samples "$$SAMPLES" --target "$$SIM" $(ARGS)
+else
+	@$(PYEXPORT) verify "$${MODEL:?give MODEL= as well as DATA=}" --samples "$$SAMPLES" --target "$$SIM" \
+	    $${DATA:+--data "$$DATA"} $${LABELS:+--labels "$$LABELS"} $${INPUT_SCALE:+--input-scale "$$INPUT_SCALE"} $(ARGS)
+endif
+
+test: setup ## Run the tests, on both simulators
+	@$(PYEXPORT) doctor --quiet --install icarus verilator verilator-cocotb yosys
+	$(VENV) -m pytest --quiet --numprocesses auto --dist worksteal $(ARGS)
+
+regress: setup ## Run random networks on each named core in both simulators [NETWORKS= SEED=]
+	@$(PYEXPORT) doctor --quiet --install icarus verilator
+	@$(VENV) -m pyexport.tb.regress --networks $(NETWORKS) --seed $(SEED) --junit build/regress.xml $(ARGS)
+
+lint: setup ## Run ruff, mypy and Verilator's lint
+	@$(PYEXPORT) doctor --quiet --install verilator
+	$(VENV) -m ruff check .
+	$(VENV) -m ruff format --check .
+	$(VENV) -m mypy
+	$(VENV) -m pyexport.tb.lint
+
+bench: setup ## Measure speed and memory [MODEL= DATA= for a 784-500-10 and its test images; ARGS=]
+	@$(INSTALL) --editable '.[bench]'
+	@$(PYEXPORT) doctor --quiet --install icarus verilator
+	@$(VENV) -m benchmarks $${MODEL:+--model "$$MODEL"} $${DATA:+--data "$$DATA"} $(ARGS)
+
+generate: setup ## Write the register map into the Verilog and the docs
+	$(VENV) -m pyexport.core.generate
+
+clean: ## Remove .venv and build output; the shared cache stays
+	rm -rf .venv build *.egg-info .pytest_cache .mypy_cache .ruff_cache .hypothesis

@@ -1,0 +1,75 @@
+"""Runs a failing sample again, with a waveform."""
+
+import os
+import shlex
+import time
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from pyexport import files
+from pyexport.checks.plan import DataBatch, Plan
+from pyexport.checks.result import Scope
+from pyexport.checks.scoreboard import Part
+from pyexport.checks.tally import Tally
+from pyexport.checks.worker import Job, check_batches
+from pyexport.errors import InputError
+from pyexport.tools.cache import cache_root
+
+_KEPT_WAVEFORMS = 20
+
+
+class Place(NamedTuple):
+    part: Part
+    sample: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        part, _, sample = text.partition(":")
+        if part not in list(Part) or not sample.isdecimal():
+            raise InputError(f"can't read --replay {text}. Write PART:INDEX, with one of {', '.join(Part)}.")
+        return cls(Part(part), int(sample))
+
+    @classmethod
+    def of_failure(cls, tally: Tally) -> Self | None:
+        failure = tally.first_mismatch or tally.fault
+        return cls(failure.part, failure.sample) if failure and failure.part else None
+
+    def __str__(self) -> str:
+        return f"{self.part}:{self.sample}"
+
+    def command(self, seed: int, original: Sequence[str] | None) -> str:
+        if original is None:
+            return f"verify(..., seed={seed}, replay='{self}')"
+        return shlex.join([*original, "--seed", str(seed), "--replay", str(self)])
+
+
+def _spare_path(place: Place) -> Path:
+    folder = cache_root() / "waves"
+    for old in sorted(folder.glob("*.vcd"))[: 1 - _KEPT_WAVEFORMS]:
+        old.unlink(missing_ok=True)
+    return folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{place.part}-{place.sample}.vcd"
+
+
+def run_again(
+    job: Job, plan: Plan, place: Place, waves: files.PathLike | None, executor: Executor | None
+) -> tuple[Scope, Tally, str | None]:
+    """The sample's whole batch runs, since its neighbours and stalls may be what broke it."""
+    batch = plan.batch_with(*place)
+    if batch is None:
+        raise InputError(f"this run has no {place} to replay. Use the options of the run that failed.")
+    job = replace(job, record=(place.part, place.sample))
+    if executor is None:
+        tally, waveform = check_batches(job, [batch])
+    else:
+        tally, waveform = executor.submit(check_batches, job, [batch]).result()
+    counts = (len(batch.samples), 0) if isinstance(batch, DataBatch) else (0, len(batch.samples))
+    scope = Scope(*counts, label=f"replay of the batch with {place}")
+    if not waveform:
+        return scope, tally, None
+    path = waves or _spare_path(place)
+    with files.atomic_file(path) as stream:
+        stream.write(waveform)
+    return scope, tally, os.fspath(path)

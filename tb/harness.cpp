@@ -1,0 +1,208 @@
+// The native Verilator harness: serves the requests of pyexport/targets/wire.py on mlp_core's ports.
+// Standard input is a socket to the host, which keeps the driver and the scoreboard.
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "Vmlp_core.h"
+#include "streams.h"
+#include "verilated.h"
+#if VM_TRACE
+#include "verilated_vcd_c.h"
+#endif
+
+namespace {
+
+// These mirror wire.py, and a test holds the two together.
+constexpr uint32_t REGISTER_PATIENCE = 1000;
+constexpr uint32_t QUIET_CYCLES = 100;
+enum Operation : uint32_t { READ, WRITE, IMAGE, SAMPLES };
+enum Outcome : uint32_t { OK, REFUSED, HUNG, UNSTABLE };
+struct Request {
+    uint32_t operation, address, value, beats, frame_beats, result_beats, trace_beats, patience, paced, seed,
+        record_from, record_until;
+};
+struct Reply {
+    uint32_t outcome, value, result_bytes, trace_bytes;
+};
+
+// Both end the program if the host has gone.
+void receive(void* buffer, size_t size) {
+    for (char* rest = static_cast<char*>(buffer); size;) {
+        const ssize_t count = read(STDIN_FILENO, rest, size);
+        if (count <= 0) std::exit(0);
+        rest += count;
+        size -= count;
+    }
+}
+
+void send(const void* buffer, size_t size) {
+    for (const char* rest = static_cast<const char*>(buffer); size;) {
+        const ssize_t count = write(STDIN_FILENO, rest, size);
+        if (count <= 0) std::exit(0);
+        rest += count;
+        size -= count;
+    }
+}
+
+class Bench {
+public:
+    explicit Bench(VerilatedContext* context) : context_(context), core_(context) {
+        core_.s_axil_awvalid = core_.s_axil_wvalid = core_.s_axil_arvalid = 0;
+        core_.s_axil_bready = core_.s_axil_rready = 1;
+        core_.s_axil_wstrb = 0xF;
+        core_.s_axis_image_tvalid = core_.s_axis_sample_tvalid = 0;
+        core_.m_axis_result_tready = core_.m_axis_trace_tready = 0;
+        // One cycle, from random values in every register and memory, is all that the core may need.
+        core_.rst_n = 0;
+        cycle();
+        core_.rst_n = 1;
+        cycle();
+    }
+
+    void serve(const Request& request) {
+        if (request.operation == READ || request.operation == WRITE) {
+            const Reply reply = access_register(request);
+            send(&reply, sizeof reply);
+        } else {
+            stream(request);
+        }
+    }
+
+private:
+    void settle(bool clk) {
+        core_.clk = clk;
+        core_.eval();
+#if VM_TRACE
+        time_ += 5000;
+        if (waves_ && waves_->isOpen()) waves_->dump(time_);
+#endif
+    }
+
+    void cycle() {
+        settle(false);
+        settle(true);
+    }
+
+    Reply access_register(const Request& request) {
+        const bool reading = request.operation == READ;
+        core_.s_axil_araddr = core_.s_axil_awaddr = request.address;
+        core_.s_axil_wdata = request.value;
+        core_.s_axil_arvalid = reading;
+        core_.s_axil_awvalid = core_.s_axil_wvalid = !reading;
+        for (uint32_t waited = 0; waited < REGISTER_PATIENCE; ++waited) {
+            settle(false);
+            const bool ar = core_.s_axil_arready, aw = core_.s_axil_awready, w = core_.s_axil_wready;
+            const bool answered = reading ? core_.s_axil_rvalid : core_.s_axil_bvalid;
+            const bool refused = reading ? core_.s_axil_rresp : core_.s_axil_bresp;
+            const uint32_t value = reading ? core_.s_axil_rdata : 0;
+            settle(true);
+            if (ar) core_.s_axil_arvalid = 0;
+            if (aw) core_.s_axil_awvalid = 0;
+            if (w) core_.s_axil_wvalid = 0;
+            if (answered) return {refused ? REFUSED : OK, value, 0, 0};
+        }
+        return {HUNG, 0, 0, 0};
+    }
+
+    void stream_cycle(bool to_image) {
+        if (to_image) {
+            core_.s_axis_image_tvalid = source_.valid;
+            core_.s_axis_image_tdata = source_.data;
+            core_.s_axis_image_tlast = source_.last;
+        } else {
+            core_.s_axis_sample_tvalid = source_.valid;
+            core_.s_axis_sample_tdata = source_.data;
+            core_.s_axis_sample_tlast = source_.last;
+        }
+        core_.m_axis_result_tready = results_.ready;
+        core_.m_axis_trace_tready = trace_.ready;
+        settle(false);
+
+        source_.clock(to_image ? core_.s_axis_image_tready : core_.s_axis_sample_tready);
+        results_.clock(core_.m_axis_result_tvalid, {core_.m_axis_result_tdata, core_.m_axis_result_tlast});
+        const auto& traced = core_.m_axis_trace_tdata;
+        trace_.clock(core_.m_axis_trace_tvalid, {traced[0], traced[1], traced[2], core_.m_axis_trace_tlast});
+        settle(true);
+    }
+
+    Outcome run_until_over(const Request& request) {
+        size_t moved = 0;
+        for (uint32_t idle = 0; idle < request.patience; ++idle) {
+            const size_t results = results_.records.size(), traces = trace_.records.size();
+            if (source_.sent + results + traces != moved) {
+                moved = source_.sent + results + traces;
+                idle = 0;
+                if (results > request.result_beats || traces > request.trace_beats) return OK;
+                if (moved == size_t{request.beats} + request.result_beats + request.trace_beats) return OK;
+            }
+            record_waves(request.record_until && source_.sent >= request.record_from && results < request.record_until);
+            stream_cycle(request.operation == IMAGE);
+        }
+        return HUNG;
+    }
+
+    void stream(const Request& request) {
+        const bool paced = request.paced;
+        source_ = {std::vector<uint32_t>(request.beats), request.frame_beats, paced, Random(request.seed)};
+        results_ = {paced, Random(uint64_t{request.seed} + (uint64_t{1} << 32))};
+        trace_ = {paced, Random(uint64_t{request.seed} + (uint64_t{2} << 32))};
+        trace_.records.reserve(request.trace_beats);
+        receive(source_.beats.data(), 4 * source_.beats.size());
+
+        Outcome outcome = run_until_over(request);
+        for (uint32_t quiet = 0; quiet < QUIET_CYCLES; ++quiet) stream_cycle(request.operation == IMAGE);
+        record_waves(false);
+        if (results_.unstable || trace_.unstable) outcome = UNSTABLE;
+        // $finish or a failed assertion in the RTL must not look like a finished run.
+        if (context_->gotFinish()) std::exit(1);
+
+        const Reply reply{outcome, 0, bytes(results_), bytes(trace_)};
+        send(&reply, sizeof reply);
+        send(results_.records.data(), reply.result_bytes);
+        send(trace_.records.data(), reply.trace_bytes);
+    }
+
+    template <size_t WORDS>
+    static uint32_t bytes(const Sink<WORDS>& sink) {
+        return sink.records.size() * sizeof(typename Sink<WORDS>::Record);
+    }
+
+#if VM_TRACE
+    void record_waves(bool wanted) {
+        if (wanted && !waves_) {
+            waves_ = std::make_unique<VerilatedVcdC>();
+            core_.trace(waves_.get(), 99);
+            waves_->open("waves.vcd");
+        } else if (!wanted && waves_ && waves_->isOpen()) {
+            waves_->close();
+        }
+    }
+
+    std::unique_ptr<VerilatedVcdC> waves_;
+    uint64_t time_ = 0;  // in picoseconds
+#else
+    void record_waves(bool) {}
+#endif
+
+    VerilatedContext* context_;
+    Vmlp_core core_;
+    Source source_;
+    Sink<1> results_;
+    Sink<3> trace_;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    VerilatedContext context;
+    context.commandArgs(argc, argv);
+    context.traceEverOn(VM_TRACE);
+    Bench bench(&context);
+    for (Request request;;) {
+        receive(&request, sizeof request);
+        bench.serve(request);
+    }
+}

@@ -1,0 +1,34 @@
+"""Runs ``verilator --lint-only -Wall`` on the core, in each named configuration and at the extremes."""
+
+import sys
+from pathlib import Path
+
+from pyexport.core.config import NAMED_CORES, parse_core
+from pyexport.errors import ToolError
+from pyexport.targets.design import TOP, Design, read_rtl
+from pyexport.tools.programs import VERILATOR, require
+
+_SMALLEST = "tiny,lanes=1,weight_w=2,acc_w=11,max_layers=1,max_width=2,max_neurons=2,weight_depth=2"
+_LARGEST = "wide,lanes=128,max_layers=128,max_width=32768,max_neurons=65536,weight_depth=16777216,tables=128"
+
+
+def main() -> None:
+    verilator = require(VERILATOR)
+    designs = [Design(parse_core(name), read_rtl(None)) for name in (*NAMED_CORES, _SMALLEST, _LARGEST)]
+    designs.append(Design(NAMED_CORES["default"], read_rtl(None), preload={"header.mem": ""}))
+    for design in designs:
+        flags = ["--lint-only", "-Wall", "--top-module", TOP, *design.compiled]
+        flags += [f"-G{name}={value}" for name, value in design.parameters.items()]
+
+        def lint(folder: Path, flags: list[str] = flags) -> None:
+            verilator.run(flags, folder)
+
+        design.build(verilator, {}, flags, lint)
+    print(f"Verilator {verilator.version} has no warning on {len(designs)} configurations.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except ToolError as error:
+        sys.exit(str(error))

@@ -1,0 +1,91 @@
+"""``make regress``: random networks on every named core, in both simulators."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import click
+import numpy as np
+
+import pyexport
+from pyexport.checks.synthetic import integer_bundle, random_layers
+from pyexport.cli.output import console, progress_bar
+from pyexport.core.config import NAMED_CORES, CoreConfig
+from pyexport.core.fit import check_fit
+from pyexport.reports.terminal import show_line, show_table
+from pyexport.targets import TARGETS
+
+# Icarus is some hundred times slower, so it gets narrower layers and fewer samples.
+_WIDEST = {"icarus": 96, "verilator": 1024}
+_SAMPLES = {"icarus": 12, "verilator": 300}
+
+
+def random_bundle(seed: int, core: CoreConfig, widest: int) -> pyexport.Bundle:
+    rng = np.random.default_rng(seed)
+    while True:
+        depth = rng.integers(1, core.max_layers + 1) if rng.random() < 0.3 else rng.integers(1, 4)
+        sizes = np.exp(rng.uniform(0, np.log(min(widest, core.max_width) + 1), depth + 1)).astype(int)
+        layers = random_layers(rng, sizes.tolist(), core)
+        try:
+            check_fit(layers, core)
+        except pyexport.InputError:
+            continue
+        return integer_bundle(layers)
+
+
+def _runs(cases: list[tuple[str, str, int]], rtl: str | None) -> Iterator[pyexport.Result]:
+    with progress_bar("Regression") as progress:
+        for done, (core, target, seed) in enumerate(cases):
+            progress(done, len(cases))
+            bundle = random_bundle(seed, NAMED_CORES[core], _WIDEST[target])
+            result = pyexport.verify(
+                bundle, samples=_SAMPLES[target], target=target, core=core, seed=seed, rtl=rtl
+            )
+            again = (
+                f"python -m pyexport.tb.regress --core {core} --target {target} --seed {seed} --networks 1"
+            )
+            yield replace(result, replay=None if result.passed else again)
+
+
+@click.command()
+@click.option("--networks", type=click.IntRange(1), default=10, help="For each core and simulator.")
+@click.option("--seed", type=click.IntRange(0), default=1, help="The first network's; each next one adds 1.")
+@click.option(
+    "--core", "cores", type=click.Choice(list(NAMED_CORES)), multiple=True, default=list(NAMED_CORES)
+)
+@click.option("--target", "targets", type=click.Choice(list(TARGETS)), multiple=True, default=list(TARGETS))
+@click.option("--rtl", metavar="DIR", help="Take the core's Verilog from this copy of hdl/.")
+@click.option("--junit", metavar="FILE")
+def main(
+    networks: int, seed: int, cores: list[str], targets: list[str], rtl: str | None, junit: str | None
+) -> None:
+    """Verify random networks, with random formats and modes, on each named core in each simulator."""
+    out = console()
+    try:
+        results = list(_runs(list(product(cores, targets, range(seed, seed + networks))), rtl))
+        if junit:
+            pyexport.write_junit(results, junit)
+    except pyexport.PyexportError as error:
+        show_line(console(stderr=True), "error:", str(error))
+        sys.exit(error.exit_code)
+
+    rows = []
+    for core, target in product(cores, targets):
+        group = [each for each in results if (each.run.core, each.run.target) == (core, target)]
+        values = sum(each.values_compared + each.directed_values_compared for each in group)
+        rows.append(
+            (core, *group[0].tally.tools, len(group), f"{values:,}", sum(not each.passed for each in group))
+        )
+    show_table(out, ("Core", "Simulator", "Networks", "Values compared", "Failed"), rows)
+    failures = [each for each in results if not each.passed]
+    for failure in failures:
+        show_line(
+            out, "FAILED", f"{failure.verdicts['hardware'].detail}\n  {failure.replay}", style="bold red"
+        )
+    out.print(f"{len(results) - len(failures)} passed, {len(failures)} failed")
+    sys.exit(bool(failures))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""cocotb suites that drive ``mlp_core``'s own ports with cocotbext-axi."""

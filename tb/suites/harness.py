@@ -1,0 +1,177 @@
+"""The core under cocotbext-axi, as a link for the same driver that ``verify`` uses."""
+
+import logging
+import os
+import random
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import cocotb
+import numpy as np
+from cocotb.clock import Clock
+from cocotb.task import bridge, resume
+from cocotb.triggers import ClockCycles
+from cocotbext.axi import (
+    AxiLiteBus,
+    AxiLiteMaster,
+    AxiStreamBus,
+    AxiStreamFrame,
+    AxiStreamSink,
+    AxiStreamSource,
+)
+
+from pyexport import reference
+from pyexport.arrays import Ints, Words
+from pyexport.bundle import Layer
+from pyexport.checks.scoreboard import Part, score
+from pyexport.checks.synthetic import random_inputs, random_layers
+from pyexport.core.config import parse_core
+from pyexport.core.driver import Driver, Mode
+from pyexport.core.image import pack
+from pyexport.core.link import RESULT_WORDS, TRACE_WORDS, Capture, CoreFault, Exchange
+from pyexport.core.registers import Register
+
+from .monitors import watch_outputs
+
+SETTLE_CYCLES = 20
+
+
+def pauses(seed: int) -> Iterator[bool]:
+    """Runs of full rate, of stutter and of long stalls."""
+    rng = random.Random(seed)
+    while True:
+        chance = rng.choice([0.0, 0.3, 0.7, 1.0])
+        for _ in range(rng.randint(1, 40)):
+            yield rng.random() < chance
+
+
+def _records(sink: AxiStreamSink, words: int) -> Words:
+    records = []
+    while not sink.empty():
+        beats = sink.recv_nowait().tdata
+        for index, beat in enumerate(beats, 1):
+            records.append(
+                [*(beat >> 32 * word & 0xFFFFFFFF for word in range(words - 1)), index == len(beats)]
+            )
+    return np.array(records, dtype=np.uint32).reshape(-1, words)
+
+
+class Harness:
+    """The test's runner names the core in ``PYEXPORT_CORE``. cocotb prints the seed."""
+
+    def __init__(self, dut: Any) -> None:
+        def stream(kind: type, prefix: str) -> Any:
+            return kind(AxiStreamBus.from_prefix(dut, prefix), dut.clk, dut.rst_n, False, byte_lanes=1)
+
+        logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
+        self.dut = dut
+        self.core = parse_core(os.environ["PYEXPORT_CORE"])
+        self.rng = np.random.default_rng(random.getrandbits(64))
+        self.bus = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axil"), dut.clk, dut.rst_n, False)
+        self.images = stream(AxiStreamSource, "s_axis_image")
+        self.samples = stream(AxiStreamSource, "s_axis_sample")
+        self.results = stream(AxiStreamSink, "m_axis_result")
+        self.trace = stream(AxiStreamSink, "m_axis_trace")
+        self.driver = Driver(self, self.core)
+        self.layers: Sequence[Layer] = ()
+
+    @classmethod
+    async def start(cls, dut: Any) -> Self:
+        dut.rst_n.value = 0
+        Clock(dut.clk, 10, unit="ns").start(start_high=False)
+        await ClockCycles(dut.clk, 2)
+        harness = cls(dut)
+        await harness.reset()
+        cocotb.start_soon(watch_outputs(dut))
+        return harness
+
+    async def cycles(self, count: int = SETTLE_CYCLES) -> None:
+        await ClockCycles(self.dut.clk, count)
+
+    async def reset(self) -> None:
+        self.dut.rst_n.value = 0
+        await self.cycles(1)
+        for stream in (self.images, self.samples, self.results, self.trace):
+            stream.clear()
+        self.dut.rst_n.value = 1
+        await self.cycles(1)
+
+    def pace(self, seed: int | None) -> None:
+        write, read = self.bus.write_if, self.bus.read_if
+        channels = [self.images, self.samples, self.results, self.trace]
+        channels += [write.aw_channel, write.w_channel, write.b_channel, read.ar_channel, read.r_channel]
+        for index, channel in enumerate(channels):
+            channel.set_pause_generator(None if seed is None else pauses(seed + index))
+            channel.pause = False
+
+    async def get(self, register: Register) -> int:
+        return await self._read(register.address)
+
+    async def set(self, register: Register, value: int) -> None:
+        await self._write(register.address, value)
+
+    async def send(self, source: AxiStreamSource, beats: Words | Ints) -> None:
+        """One frame, and time for the core to act on it."""
+        await source.send(AxiStreamFrame((beats & (1 << source.width) - 1).tolist()))
+        await source.wait()
+        await self.cycles()
+
+    async def load(self, sizes: Sequence[int]) -> None:
+        """A random model of these sizes."""
+        await self.load_layers(random_layers(self.rng, sizes, self.core))
+
+    async def load_layers(self, layers: Sequence[Layer]) -> None:
+        self.layers = layers
+        await bridge(self.driver.load)(layers, pack(layers, self.core))
+
+    def inputs(self, samples: int, layer: int = 0) -> Ints:
+        return random_inputs(self.rng, self.layers[layer].input, samples, self.layers[layer].inputs)
+
+    async def check(self, inputs: Ints, mode: Mode) -> None:
+        """Run samples, and fail unless every value is the reference's."""
+        layers = self.layers if mode.only_layer is None else [self.layers[mode.only_layer]]
+        observed = await bridge(self.driver.run)(inputs, mode)
+        part = Part.TRACED if mode.trace else Part.UNTRACED
+        scored = score(reference.run_layers(layers, inputs), observed, part, first_layer=mode.only_layer or 0)
+        assert scored.mismatches == 0, str(scored.first)
+
+    def capture(self) -> Capture:
+        unfinished = self.results.active or self.trace.active
+        fault = "an output frame has no TLAST" if unfinished else None
+        return Capture(_records(self.results, RESULT_WORDS), _records(self.trace, TRACE_WORDS), fault)
+
+    async def _read(self, address: int) -> int:
+        response = await self.bus.read(address, 4)
+        if response.resp:
+            raise CoreFault(f"the core refused a read of register {address:#04x}")
+        return int.from_bytes(response.data, "little")
+
+    async def _write(self, address: int, value: int) -> None:
+        if (await self.bus.write(address, value.to_bytes(4, "little"))).resp:
+            raise CoreFault(f"the core refused a write of register {address:#04x}")
+
+    async def _exchange(self, exchange: Exchange) -> Capture:
+        """The test's own time-out is the watchdog here."""
+        self.pace(exchange.pacing_seed)
+        for frame in exchange.frames:
+            self.samples.send_nowait(AxiStreamFrame(frame.tolist()))
+        samples = len(exchange.frames)
+        while self.results.count() < samples or self.trace.count() < (samples if exchange.trace_beats else 0):
+            await self.cycles()
+        self.pace(None)
+        await self.cycles()
+        return self.capture()
+
+    # The link, which the driver calls from the thread that ``bridge`` gives it.
+
+    def read(self, address: int) -> int:
+        return resume(self._read)(address)
+
+    def write(self, address: int, value: int) -> None:
+        resume(self._write)(address, value)
+
+    def send_image(self, words: Words) -> None:
+        resume(self.send)(self.images, words)
+
+    def exchange(self, exchange: Exchange) -> Capture:
+        return resume(self._exchange)(exchange)

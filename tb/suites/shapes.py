@@ -1,0 +1,30 @@
+"""A random network of the sizes in ``PYEXPORT_SIZES`` is exact in every way of running it."""
+
+import os
+from typing import Any
+
+import cocotb
+import numpy as np
+from cocotb.task import bridge
+
+from pyexport.checks.directed import directed_vectors
+from pyexport.core.driver import Mode
+
+from .harness import Harness
+
+
+@cocotb.test(timeout_time=20, timeout_unit="ms")
+async def every_value_is_exact(dut: Any) -> None:
+    bench = await Harness.start(dut)
+    await bridge(bench.driver.identify)()
+    await bench.load([int(size) for size in os.environ["PYEXPORT_SIZES"].split(",")])
+    first = bench.layers[0]
+    inputs = np.concatenate([bench.inputs(3), np.full((1, first.inputs), first.input.zero)])
+
+    seed = int(bench.rng.integers(1 << 31))
+    await bench.check(inputs, Mode(pacing_seed=seed))
+    await bench.check(inputs, Mode(trace=False))
+    await bench.check(inputs[-2:], Mode(skip_zeros=False))
+    for index in {0, len(bench.layers) - 1}:
+        vectors = directed_vectors(bench.layers[index], full=False, rng=bench.rng).inputs
+        await bench.check(vectors[[0, -2, -1]], Mode(only_layer=index))

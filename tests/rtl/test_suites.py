@@ -1,0 +1,78 @@
+"""Runs the cocotb suites of tb/suites through cocotb-test, on both simulators."""
+
+import os
+from xml.etree import ElementTree
+
+import cocotb
+import cocotb_test.simulator
+import pytest
+
+from pyexport.core.config import parse_core
+from pyexport.targets.design import TOP, Design, read_rtl
+from pyexport.tools.programs import ICARUS, VERILATOR_COCOTB, require
+
+SMALL = "tiny,lanes=4,max_layers=16,max_width=64,max_neurons=96,weight_depth=288"
+ONE_LANE = "tiny,lanes=1,weight_w=5"
+SHAPES = {
+    "one neuron": (SMALL, "1,1"),
+    "one input": (SMALL, "1,9,1,5"),
+    "exact tiles": (SMALL, "8,8,4"),
+    "ragged tiles": (SMALL, "13,9,7,3"),
+    "16 layers": (SMALL, "5,6,3,7,4,5,9,2,6,5,4,8,3,6,5,7,4"),
+    "every row of memory": (SMALL, "64,16,8"),
+    "every neuron of memory": (SMALL, "2,64,4,28"),
+    "one lane": (ONE_LANE, "6,5,3"),
+    "default": ("default", "40,70,10"),
+    "tiny": ("tiny", "64,32,10"),
+    "wide": ("wide", "20,33,5"),
+}
+
+
+def run_suite(simulator, core, suite, folder, monkeypatch, sizes=""):
+    """Returns the number of cocotb tests that passed; a failure raises."""
+    tool = require(ICARUS if simulator == "icarus" else VERILATOR_COCOTB)
+    for name in ("SIM", "MAKEFLAGS", "WAVES"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PATH", f"{tool.program.parent}{os.pathsep}{tool.search_path}")
+    design = Design(parse_core(core), read_rtl(None))
+    # cocotb-test's own classes, since its run() lets SIM override the choice.
+    runner = cocotb_test.simulator.Icarus if simulator == "icarus" else cocotb_test.simulator.Verilator
+    arguments = {
+        "toplevel": TOP,
+        "module": f"pyexport.tb.suites.{suite}",
+        "parameters": design.parameters,
+        "seed": int(os.environ.get("SEED", 1)),
+        "extra_env": {
+            "PYEXPORT_CORE": core,
+            "PYEXPORT_SIZES": sizes,
+            "COCOTB_REWRITE_ASSERTION_FILES": "*/suites/*.py",  # rewriting numpy too takes seconds
+        },
+    }
+    if simulator == "verilator":
+        arguments["make_args"] = ["OPT_FAST=-O0", "OPT_GLOBAL=-O0"]
+
+    def build(place, **more):
+        sources = [str(place / name) for name in design.compiled]
+        return runner(**arguments, verilog_sources=sources, sim_build=str(place / "obj"), **more)
+
+    key = ["cocotb", cocotb.__version__, cocotb.__file__, str(design.parameters)]
+    built = design.build(tool, {}, key, lambda place: build(place, compile_only=True).run())
+    simulation = build(built, work_dir=str(folder))
+    run_only = simulation.build_command()[-1:]
+    monkeypatch.setattr(simulation, "build_command", lambda: run_only)
+    monkeypatch.setenv("COCOTB_RESULTS_FILE", str(folder / "results.xml"))
+    cases = list(ElementTree.parse(simulation.run()).iter("testcase"))
+    assert not [
+        case for case in cases for tag in ("failure", "error", "skipped") if case.find(tag) is not None
+    ]
+    return len(cases)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_shape_is_exact(shape, target, tmp_path, monkeypatch):
+    core, sizes = SHAPES[shape]
+    assert run_suite(target, core, "shapes", tmp_path, monkeypatch, sizes) == 1
+
+
+def test_registers_errors_and_resets(target, tmp_path, monkeypatch):
+    assert run_suite(target, "tiny", "control", tmp_path, monkeypatch) == 28
