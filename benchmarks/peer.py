@@ -13,7 +13,7 @@ import time
 import numpy as np
 
 import pyexport
-from pyexport.importers.tf_runtime import silenced, tensorflow
+from pyexport.tensorflow_runtime import silenced, tensorflow
 
 
 def cpu_seconds() -> float:

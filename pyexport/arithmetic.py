@@ -86,7 +86,8 @@ def wrap(values: Exact, bits: int, signed: bool = True) -> Exact:
     [127, -128, 127]
     """
     offset = 1 << (bits - 1) if signed else 0
-    return ((values + offset) & ((1 << bits) - 1)) - offset
+    wrapped: Exact = ((values + offset) & ((1 << bits) - 1)) - offset
+    return wrapped
 
 
 def _shift_right(values: Exact, shifts: Exact, rounding: Rounding) -> Exact:

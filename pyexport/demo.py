@@ -5,25 +5,25 @@ from pathlib import Path
 
 import numpy as np
 
-from pyexport.data import load_data
-from pyexport.importers.tf_runtime import silenced, tensorflow
+from pyexport.data import Dataset, load_data
+from pyexport.tensorflow_runtime import silenced, tensorflow
 from pyexport.tools.cache import cache_key, cached_folder
 
-_HIDDEN, _EPOCHS, _BATCH = 500, 20, 100
+_HIDDEN, _BATCH = 500, 100
 
 
-def _train(folder: Path) -> None:
-    digits = load_data("digits:train")
-    images = (digits.spread(digits.count) / 255).astype(np.float32)
-    labels = np.asarray(digits.labels, dtype=np.int64)
+def train_checkpoint(folder: Path, data: Dataset, epochs: int, rate: float) -> None:
+    """Train on 8-bit images of ten classes, and save ``model.ckpt`` in ``folder``."""
+    images = (data.spread(data.count) / 255).astype(np.float32)
+    labels = np.asarray(data.labels, dtype=np.int64)
     rng = np.random.default_rng(0)
 
     tf = tensorflow().compat.v1
     with silenced(), tf.Graph().as_default():
-        pixels = tf.placeholder(tf.float32, [None, digits.width], name="pixels")
+        pixels = tf.placeholder(tf.float32, [None, data.width], name="pixels")
         truth = tf.placeholder(tf.int64, [None], name="labels")
         values = pixels
-        for name, inputs, outputs in (("layer1", digits.width, _HIDDEN), ("layer2", _HIDDEN, 10)):
+        for name, inputs, outputs in (("layer1", data.width, _HIDDEN), ("layer2", _HIDDEN, 10)):
             with tf.variable_scope(name):
                 initial = rng.normal(0, inputs**-0.5, (inputs, outputs)).astype(np.float32)
                 weights = tf.get_variable("weights", initializer=initial)
@@ -31,16 +31,19 @@ def _train(folder: Path) -> None:
                 values = tf.nn.bias_add(tf.matmul(values, weights), biases)
                 values = tf.nn.relu(values) if outputs == _HIDDEN else values
         loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels=truth, logits=values))
-        step = tf.train.MomentumOptimizer(0.1, 0.9).minimize(loss)
+        step = tf.train.MomentumOptimizer(rate, 0.9).minimize(loss)
         with tf.Session() as session:
             session.run(tf.global_variables_initializer())
-            for _ in range(_EPOCHS):
-                for batch in rng.permutation(digits.count).reshape(-1, _BATCH):
+            for _ in range(epochs):
+                for batch in rng.permutation(data.count).reshape(-1, _BATCH):
                     session.run(step, {pixels: images[batch], truth: labels[batch]})
-            tf.train.Saver(save_relative_paths=True).save(session, str(folder / "digits.ckpt"))
+            tf.train.Saver(save_relative_paths=True).save(session, str(folder / "model.ckpt"))
 
 
 def demo_checkpoint() -> Path:
     """The checkpoint's prefix. It is trained once for each version of this file and of TensorFlow."""
     key = cache_key(Path(__file__).read_bytes(), metadata.version("tensorflow"))
-    return cached_folder(f"demo/{key}", _train) / "digits.ckpt"
+    folder = cached_folder(
+        f"demo/{key}", lambda empty: train_checkpoint(empty, load_data("digits:train"), 20, 0.1)
+    )
+    return folder / "model.ckpt"

@@ -44,8 +44,7 @@ def _lifted(layer: Layer, vectors: Ints) -> Bools:
 
 
 def _gains(layer: Layer) -> Floats:
-    gains: Floats = layer.multipliers * np.exp2(-layer.shifts.astype(np.float64))
-    return gains
+    return np.asarray(np.ldexp(layer.multipliers, -layer.shifts), dtype=np.float64)
 
 
 def _lifting_vector(layer: Layer, wanted: Bools, rng: np.random.Generator) -> Ints:

@@ -1,14 +1,20 @@
 """Data sets that are asked for by name."""
 
+import contextlib
 import importlib.util
+import os
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from pyexport.data import binary
 from pyexport.data.dataset import Source, array_source
-from pyexport.errors import InputError, ToolError
+from pyexport.errors import InputError, ToolError, first_line
+from pyexport.tensorflow_runtime import tensorflow
 
-NAMES = ("digits",)
+NAMES = ("digits", "mnist", "fashion-mnist")
 HELD_OUT = 1000
 
 
@@ -28,7 +34,35 @@ def _digits(part: str | None) -> Source:
     return array_source(f"digits:{part}" if part else "digits", rows[:, :-1], rows[:, -1], reading)
 
 
+def _stored(name: str, part: str) -> Source | None:
+    """A copy in Keras's cache, or one that the system installed, as Debian's dataset-fashion-mnist does."""
+    keras_cache = Path(os.environ.get("KERAS_HOME") or Path.home() / ".keras") / "datasets"
+    if (archive := keras_cache / f"{name}.npz").is_file():
+        return binary.archive_source(archive, f"x_{part}")
+    shares = (os.environ.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share").split(":")
+    for folder in (keras_cache, *(Path(share, "datasets") for share in shares)):
+        for images in sorted((folder / name).glob(f"{'train' if part == 'train' else 't10k'}-images*")):
+            return binary.file_source(images, find_labels=True)
+    return None
+
+
+def _downloaded(name: str, part: str) -> Source:
+    loader = getattr(tensorflow().keras.datasets, name.replace("-", "_"))
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            train, test = loader.load_data()
+    except Exception as error:  # Keras raises a bare Exception when a download fails
+        raise InputError(
+            f"{name} is not on this machine, and Keras couldn't download it ({first_line(error)}). "
+            "Give its IDX files with --data, or use --data digits, which needs no network."
+        ) from error
+    return array_source(name, *(train if part == "train" else test))
+
+
 def named_source(name: str, part: str | None) -> Source:
     if part not in (None, "train", "test"):
         raise InputError(f"{name} has no part {part!r}. Choose {name}:train or {name}:test.")
-    return _digits(part)
+    if name == "digits":
+        return _digits(part)
+    part = part or "test"
+    return replace(_stored(name, part) or _downloaded(name, part), name=f"{name}:{part}", reading="")

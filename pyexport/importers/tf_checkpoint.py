@@ -14,7 +14,7 @@ from pyexport.importers.bare_weights import import_weights
 from pyexport.importers.model import Imported, ImportOptions, ModelFile, Tensors
 from pyexport.importers.tf_graph import TfGraph
 from pyexport.importers.tf_nodes import import_graph
-from pyexport.importers.tf_runtime import silenced, tensorflow
+from pyexport.tensorflow_runtime import silenced, tensorflow
 
 _PART = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 _TABLE_MAGIC = bytes.fromhex("57fb808b247547db")  # ends both a V2 index and a V1 checkpoint

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pyexport.arrays import Floats
 from pyexport.errors import InputError, first_line
-from pyexport.importers.tf_runtime import silenced, tensorflow
+from pyexport.tensorflow_runtime import silenced, tensorflow
 
 VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 COPIES = {"Identity", "ReadVariableOp", "StopGradient", "Snapshot", "CheckNumerics", "EnsureShape"}

@@ -11,9 +11,9 @@ from pyexport.importers.chain import Affine, Linear, Step
 from pyexport.importers.model import Framework, Imported, ImportOptions
 from pyexport.importers.tf_graph import COPIES, SHAPES, TfGraph, node_name
 from pyexport.importers.tf_inference import prepare_for_inference
-from pyexport.importers.tf_runtime import tensorflow
 from pyexport.importers.walker import Node, Role, walk
 from pyexport.network import Activation, Function, Head
+from pyexport.tensorflow_runtime import tensorflow
 
 _FEEDS = re.compile(r"Placeholder.*|IteratorGetNext.*|QueueDequeue.*")
 _GRADIENTS = re.compile(r"(^|/)(gradients(_\d+)?|gradient_tape)/")

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from pyexport.errors import ToolError
 from pyexport.targets.design import TOP, Design, packaged
 from pyexport.targets.simulation import Launch
-from pyexport.tools.programs import VERILATOR, require, usable_cores
+from pyexport.tools.programs import VERILATOR, Installation, require, usable_cores
 
 _FLAGS = [
     *("--cc", "--exe", "-O3", "-Mdir", "obj", "-o", "harness", "--top-module", TOP, "-Irtl"),
@@ -16,6 +17,16 @@ _FLAGS = [
 _MAKE_FLAGS = ["OPT_FAST=-O3", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
 
 
+def _newer_flags(verilator: Installation, folder: Path) -> list[str]:
+    """Recent versions compare every input on every evaluation, which costs this core a fifth of its speed."""
+    flags = ["-fno-ico-change-detect"]
+    try:
+        verilator.run([*flags, "--getenv", "VERILATOR_ROOT"], folder)
+    except ToolError:
+        return []
+    return flags
+
+
 def prepare(design: Design, seed: int, waves: bool) -> Launch:
     """``seed`` sets the power-up value of every register and memory. Only a ``waves`` build can dump."""
     verilator = require(VERILATOR)
@@ -24,7 +35,7 @@ def prepare(design: Design, seed: int, waves: bool) -> Launch:
     flags += design.compiled
 
     def compile_in(folder: Path) -> None:
-        verilator.run([*flags, str(folder / "tb/harness.cpp")], folder)
+        verilator.run([*flags, *_newer_flags(verilator, folder), str(folder / "tb/harness.cpp")], folder)
         verilator.run(["-C", "obj", "-f", f"V{TOP}.mk", f"-j{usable_cores()}", *_MAKE_FLAGS], folder, "make")
 
     build = design.build(verilator, packaged("tb", ".cpp", ".h"), flags + _MAKE_FLAGS, compile_in)

@@ -1,0 +1,36 @@
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+import pyexport
+from benchmarks import icarus, regression, workloads
+
+SECTIONS = ("icarus", "mnist", "fashion")
+
+
+@click.command()
+@click.option("--model", help="A 784-500-10 that takes pixel/255.  [default: the demo's]")
+@click.option("--data", default="digits", show_default=True, help="Its test images, with labels.")
+@click.option("--only", type=click.Choice(SECTIONS), multiple=True, default=SECTIONS)
+def main(model: str | None, data: str, only: tuple[str, ...]) -> None:
+    """Measure speed and memory. Run it on an otherwise idle machine."""
+    with tempfile.TemporaryDirectory() as folder:
+        mnist = workloads.prepare(Path(folder, "mnist"), model or pyexport.demo_checkpoint(), data, data)
+        if "icarus" in only:
+            icarus.run(*mnist)
+        if "mnist" in only:
+            regression.run(f"MNIST ({Path(data).name})", *mnist)
+        if "fashion" in only:
+            checkpoint = workloads.fashion_checkpoint()
+            fashion = workloads.prepare(
+                Path(folder, "fashion"), checkpoint, "fashion-mnist:train", "fashion-mnist"
+            )
+            regression.run("Fashion-MNIST", *fashion)
+
+
+try:
+    main()
+except pyexport.PyexportError as error:
+    sys.exit(f"error: {error}")

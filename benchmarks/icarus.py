@@ -1,0 +1,84 @@
+"""What an image costs in Icarus, against a bare array of multiply-accumulators."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import pyexport
+from benchmarks.measure import at_least, at_most, figure, show, timed_verify
+from pyexport import reference
+from pyexport.checks.scoreboard import Part, score
+from pyexport.core.driver import Driver, Mode
+from pyexport.core.image import pack
+from pyexport.core.registers import Register
+from pyexport.targets import icarus
+from pyexport.targets.design import Design, read_rtl
+from pyexport.targets.simulation import Simulation
+from pyexport.tools.programs import ICARUS, require
+
+_IMAGES = 10
+_ROUNDS = 5
+
+
+def _fastest(jobs: dict[str, Callable[[], object]]) -> dict[str, float]:
+    """The jobs take turns, so that a busy spell on the machine slows them alike."""
+    best = dict.fromkeys(jobs, float("inf"))
+    for _ in range(_ROUNDS):
+        for name, job in jobs.items():
+            began = time.perf_counter()
+            job()
+            best[name] = min(best[name], time.perf_counter() - began)
+    return best
+
+
+def run(bundle_path: Path, data: Path) -> None:
+    bundle, core, tool = pyexport.load_bundle(bundle_path), pyexport.CoreConfig(), require(ICARUS)
+    inputs = pyexport.predict(bundle, data, samples=_IMAGES).inputs
+    launch = icarus.prepare(Design(core, read_rtl(None)), seed=1, waves=False)
+    with closing(Simulation(launch, {}, timeout=600)) as simulation, tempfile.TemporaryDirectory() as folder:
+        driver = Driver(simulation, core)
+        began = time.perf_counter()
+        driver.load(bundle.layers, pack(bundle.layers, core))
+        loading = time.perf_counter() - began
+
+        def checked(mode: Mode) -> None:
+            part = Part.TRACED if mode.trace else Part.UNTRACED
+            if wrong := score(
+                reference.run_layers(bundle.layers, inputs), driver.run(inputs, mode), part
+            ).first:
+                raise SystemExit(f"mismatch at {wrong}")
+
+        # The yardstick gets the cycles of the traced run itself, stalls included.
+        checked(Mode(pacing_seed=1))
+        cycles = driver.read(Register.BUSY_CYCLES)
+        source = Path(__file__).with_name("bare_mac_array.v")
+        tool.run(["-o", "bare", f"-Pbare_mac_array.LANES={core.lanes}", str(source)], Path(folder))
+        best = _fastest(
+            {
+                "skipping": lambda: checked(Mode(trace=False)),
+                "dense": lambda: checked(Mode(trace=False, skip_zeros=False)),
+                "traced": lambda: checked(Mode(pacing_seed=1)),
+                "bare": lambda: tool.run(["bare", f"+cycles={cycles}"], Path(folder), "vvp"),
+                "start-up": lambda: tool.run(["bare", "+cycles=0"], Path(folder), "vvp"),
+            }
+        )
+    best["bare"] -= best.pop("start-up")
+    each = {name: f"{1000 * seconds / _IMAGES:.0f} ms" for name, seconds in best.items()}
+    whole = timed_verify([bundle_path, "--data", data, "--samples", 100])
+    show(
+        f"{launch.tool}, core default, {bundle.network}",
+        [
+            at_most(
+                "Cycles an image, sustained, first 100", whole.result["cycles_per_sample"], 3000, "{:,.0f}"
+            ),
+            figure("An image with skipping; without", f"{each['skipping']}; {each['dense']}"),
+            at_least("Speed-up from skipping", best["dense"] / best["skipping"], 3),
+            figure("A traced and compared image; the bare array", f"{each['traced']}; {each['bare']}"),
+            at_most("Traced image over bare array", best["traced"] / best["bare"], 4),
+            figure("Loading the image", f"{loading:.1f} s"),
+            figure("verify, 100 images, all cores", f"{whole.wall:.0f} s"),
+            at_most("Its largest process, MB", whole.megabytes, 500, "{:.0f}"),
+        ],
+    )
