@@ -65,15 +65,6 @@ module mlp_sequencer #(
             FETCH: begin
                 address  <= address + 1'b1;
                 arriving <= arriving + 3'd1;
-                case (arriving)
-                    3'd0: descriptor[31:0]    <= word;
-                    3'd1: descriptor[63:32]   <= word;
-                    3'd2: descriptor[95:64]   <= word;
-                    3'd3: descriptor[127:96]  <= word;
-                    3'd4: descriptor[159:128] <= word;
-                    3'd5: descriptor[191:160] <= word;
-                    default: ;
-                endcase
                 if (arriving == 3'd5) state <= START;
             end
             START: begin
@@ -102,6 +93,20 @@ module mlp_sequencer #(
             layer_start   <= 1'b0;
             entry_fetched <= 1'b0;
             running       <= 1'b0;
+        end
+    end
+
+    always @(posedge clk) begin
+        if (state == FETCH) begin
+            case (arriving)
+                3'd0: descriptor[31:0]    <= word;
+                3'd1: descriptor[63:32]   <= word;
+                3'd2: descriptor[95:64]   <= word;
+                3'd3: descriptor[127:96]  <= word;
+                3'd4: descriptor[159:128] <= word;
+                3'd5: descriptor[191:160] <= word;
+                default: ;
+            endcase
         end
     end
 

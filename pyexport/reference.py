@@ -28,8 +28,11 @@ class LayerValues:
 
 
 def accumulate(layer: Layer, inputs: Ints) -> Ints:
-    # float64 reaches BLAS and is exact below 2**53. A product is below 2**31, so 2**22 inputs are safe.
-    exact_type = np.float64 if layer.inputs <= 1 << 22 else np.int64
+    # Floats reach BLAS, and are exact while no partial sum passes their mantissa. A partial sum lies between
+    # the sum of all the negative products and that of all the positive ones.
+    lowest, highest = layer.accumulator_limits
+    span = int((highest - lowest).max())
+    exact_type = np.float32 if span <= 1 << 24 else np.float64 if span <= 1 << 53 else np.int64
     sums = (inputs - layer.input.zero).astype(exact_type) @ layer.weights.astype(exact_type)
     accumulators: Ints = sums.astype(np.int64) + layer.biases
     if layer.accumulator_bits is not None:

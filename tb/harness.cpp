@@ -122,9 +122,13 @@ private:
         settle(false);
 
         source_.clock(to_image ? core_.s_axis_image_tready : core_.s_axis_sample_tready);
-        results_.clock(core_.m_axis_result_tvalid, {core_.m_axis_result_tdata, core_.m_axis_result_tlast});
-        const auto& traced = core_.m_axis_trace_tdata;
-        trace_.clock(core_.m_axis_trace_tvalid, {traced[0], traced[1], traced[2], core_.m_axis_trace_tlast});
+        if (core_.m_axis_result_tvalid || results_.stalled) {
+            results_.clock(core_.m_axis_result_tvalid, {core_.m_axis_result_tdata, core_.m_axis_result_tlast});
+        }
+        if (core_.m_axis_trace_tvalid || trace_.stalled) {
+            const auto& traced = core_.m_axis_trace_tdata;
+            trace_.clock(core_.m_axis_trace_tvalid, {traced[0], traced[1], traced[2], core_.m_axis_trace_tlast});
+        }
         settle(true);
     }
 
@@ -147,9 +151,8 @@ private:
     void stream(const Request& request) {
         const bool paced = request.paced;
         source_ = {std::vector<uint32_t>(request.beats), request.frame_beats, paced, Random(request.seed)};
-        results_ = {paced, Random(uint64_t{request.seed} + (uint64_t{1} << 32))};
-        trace_ = {paced, Random(uint64_t{request.seed} + (uint64_t{2} << 32))};
-        trace_.records.reserve(request.trace_beats);
+        results_.restart(paced, request.seed + (uint64_t{1} << 32));
+        trace_.restart(paced, request.seed + (uint64_t{2} << 32));
         receive(source_.beats.data(), 4 * source_.beats.size());
 
         Outcome outcome = run_until_over(request);

@@ -5,7 +5,7 @@
 
 module mlp_bench_pacer;
     function integer pause(input [31:0] random);
-        if (random[31:24] == 0) pause = 64 + random[23:16];
+        if (random[31:24] == 0) pause = 64 + random[22:16];
         else if (random[25:24] == 1) pause = 1 + random[17:16];
         else pause = 0;
     endfunction

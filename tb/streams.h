@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 // Seeded numbers that are the same with every compiler (xorshift64*).
@@ -20,7 +21,7 @@ public:
     // Mostly no pause, often a short one, and now and then one that backs the whole core up.
     uint32_t pause() {
         const uint32_t random = next();
-        if (random >> 24 == 0) return 64 + (random >> 16 & 255);
+        if (random >> 24 == 0) return 64 + (random >> 16 & 127);
         return (random >> 24 & 3) == 1 ? 1 + (random >> 16 & 3) : 0;
     }
 
@@ -70,6 +71,12 @@ struct Sink {
     bool ready = true, stalled = false, unstable = false;
     uint32_t pause = 0;
     Record offered{};
+
+    // Keeps the records' memory, which is dear to map again for each batch.
+    void restart(bool pace, uint64_t seed) {
+        *this = {pace, Random(seed), std::move(records)};
+        records.clear();
+    }
 
     // Call at a rising edge, with the port as it was before it. A pause counts down only against a
     // waiting beat, so that each one is a real stall.

@@ -14,7 +14,7 @@ from pyexport.bundle import Layer
 
 LEVELS = ("default", "full", "none")
 _DENSE_VECTORS = 2
-_LIFTING_VECTORS = 4
+_LIFTING_VECTORS = 6
 _DESCENT_STEPS = 60
 
 
@@ -55,7 +55,7 @@ def _lifting_vector(layer: Layer, wanted: Bools, rng: np.random.Generator) -> In
     # Aim for the side of the zero point with more room, but no further than the neuron can go.
     up, down = np.minimum(high, highest), np.maximum(low, lowest)
     far = np.where(up >= -down, up, down)
-    band = np.sort([0.2 * far, 0.8 * far], axis=0)
+    band = np.sort([0.1 * far, 0.8 * far], axis=0)
 
     weights = (layer.weights[:, wanted] * gains).astype(np.float32)
     biases = layer.biases[wanted] * gains
@@ -70,6 +70,18 @@ def _lifting_vector(layer: Layer, wanted: Bools, rng: np.random.Generator) -> In
             break
         point = np.clip(point + stride * pull / np.sqrt(np.mean(pull.astype(np.float64) ** 2)), *span)
     return _odd(np.rint(point).astype(np.int64) + form.zero, form)[None, :]
+
+
+def _best_lifting_vector(layer: Layer, wanted: Bools, rng: np.random.Generator) -> Ints:
+    """Pulling on many stubborn neurons at once may lift none of them, so ask for fewer until most come."""
+    asked, tried = wanted.copy(), []
+    while True:
+        vector = _lifting_vector(layer, asked, rng)
+        gained = int((_lifted(layer, vector) & wanted).sum())
+        tried.append((gained, vector))
+        if gained >= 0.8 * asked.sum() or asked.sum() == 1:
+            return max(tried, key=lambda attempt: attempt[0])[1]
+        asked[rng.permutation(np.flatnonzero(asked))[: -(-asked.sum() // 3)]] = False
 
 
 def _extremes(layer: Layer, every_neuron: bool) -> Ints:
@@ -90,7 +102,7 @@ def directed_vectors(layer: Layer, full: bool, rng: np.random.Generator) -> Laye
     for _ in range(_LIFTING_VECTORS):
         if not (wanted := liftable & ~lifted).any():
             break
-        vector = _lifting_vector(layer, wanted, rng)
+        vector = _best_lifting_vector(layer, wanted, rng)
         vectors = np.concatenate([vectors, vector])
         lifted |= _lifted(layer, vector)
     extremes = _extremes(layer, full)

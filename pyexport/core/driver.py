@@ -153,13 +153,13 @@ class Driver:
             )
         )
         self._check_health(capture, samples, outputs)
+        if len(capture.trace) and not mode.trace:
+            raise CoreFault("the trace port gave beats with the trace off")
         results = _frames(capture.results, samples, outputs + 1, "result")
         if mode.trace:
             accumulators, activations = _split_trace(
                 _frames(capture.trace, samples, traced, "trace"), layers, first
             )
-        elif len(capture.trace):
-            raise CoreFault("the trace port gave beats with the trace off")
         else:
             accumulators, activations = [], []
         self._expect(Register.STATUS, registers.MODEL_VALID.encode(), "the core is not idle after the run")

@@ -17,9 +17,9 @@ def cells(core, synthesis, folder):
         f"chparam {settings} {TOP}",
         f"hierarchy -check -top {TOP}",
         "proc",
+        "check -assert",
         "select -assert-none t:$*latch*",
         f"{synthesis} -top {TOP}",
-        "check -assert",
         "tee -o cells.json stat -json",
     ]
     require(YOSYS).run(["-q", "-p", "; ".join(script)], folder)
