@@ -5,14 +5,14 @@ SIM      ?= icarus
 SAMPLES  ?= 100
 NETWORKS ?= 10
 SEED     ?= 1
-export MODEL DATA LABELS INPUT_SCALE SAMPLES SIM SEED
+export MODEL DATA LABELS INPUT_SCALE SAMPLES SIM SEED CORPUS
 
 VENV     := .venv/bin/python
 PYEXPORT := $(VENV) -m pyexport
 INSTALL  := $(VENV) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help setup sim test regress lint bench generate clean
+.PHONY: help setup sim test test-corpus regress lint bench generate clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
@@ -23,7 +23,7 @@ setup: .venv/ready ## Create .venv, with pyexport and the tested versions of wha
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
 	@echo "Setting up .venv. TensorFlow is large, so the first time takes a few minutes."
 	@$(PYTHON) -m venv .venv
-	@$(INSTALL) --editable '.[demo,dev]'
+	@$(INSTALL) --editable '.[demo,onnx,tflite,images,dev]'
 	@touch $@
 
 sim: setup ## Run the demo; or your own with MODEL= DATA= [LABELS= INPUT_SCALE= SAMPLES= SIM= ARGS=]
@@ -38,6 +38,11 @@ endif
 test: setup ## Run the tests, on both simulators
 	@$(PYEXPORT) doctor --quiet --install icarus verilator verilator-cocotb yosys
 	$(VENV) -m pytest --quiet --numprocesses auto --dist worksteal $(ARGS)
+
+test-corpus: setup ## Check published models against their known answers: CORPUS=DIR
+	@test -d "$$CORPUS" || { echo "Give the folder of models as CORPUS=DIR" >&2; exit 2; }
+	@$(PYEXPORT) doctor --quiet --install icarus verilator
+	$(VENV) -m pytest --quiet --numprocesses auto --dist worksteal tests/corpus/published_models.py $(ARGS)
 
 regress: setup ## Run random networks on each named core in both simulators [NETWORKS= SEED=]
 	@$(PYEXPORT) doctor --quiet --install icarus verilator

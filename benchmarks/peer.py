@@ -13,7 +13,7 @@ import time
 import numpy as np
 
 import pyexport
-from pyexport.tensorflow_runtime import silenced, tensorflow
+from pyexport.tensorflow_runtime import load_keras, silenced
 
 
 def cpu_seconds() -> float:
@@ -22,11 +22,11 @@ def cpu_seconds() -> float:
 
 
 def main(bundle_path: str, data_path: str) -> dict[str, float | str]:
-    keras = tensorflow().keras
+    keras = load_keras()
     import hls4ml
 
     bundle, data = pyexport.load_bundle(bundle_path), pyexport.load_data(data_path)
-    inputs = bundle.preprocessing(data.spread(data.count)).astype(np.float32)
+    inputs = bundle.preprocessing(data.everything()).astype(np.float32)
     model = keras.Sequential([keras.Input((bundle.inputs,))])
     for dense in bundle.network.layers:
         activation = str(dense.activation).replace("none", "linear")

@@ -17,7 +17,7 @@ def prepare(folder: Path, model: Path | str, calibration: str, test: str) -> tup
     pyexport.export(model, folder / "bundle", data=calibration, input_scale=1 / 255)
     data = pyexport.load_data(test)
     order = np.arange(IMAGES) % data.count
-    np.savez(folder / "test.npz", x=data.spread(data.count)[order], y=np.asarray(data.labels)[order])
+    np.savez(folder / "test.npz", x=data.everything()[order], y=np.asarray(data.labels)[order])
     return folder / "bundle", folder / "test.npz"
 
 

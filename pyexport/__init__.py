@@ -6,7 +6,7 @@ from pyexport.checks.result import Result
 from pyexport.core.config import CoreConfig
 from pyexport.data import Dataset, load_data
 from pyexport.demo import demo_checkpoint
-from pyexport.errors import InputError, PyexportError, ToolError
+from pyexport.errors import GateError, InputError, PyexportError, ToolError
 from pyexport.exporting import export
 from pyexport.handoff import write_preload
 from pyexport.inspection import Inspection, inspect
@@ -20,6 +20,7 @@ __all__ = [
     "Bundle",
     "CoreConfig",
     "Dataset",
+    "GateError",
     "InputError",
     "Inspection",
     "Prediction",

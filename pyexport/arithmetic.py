@@ -59,6 +59,17 @@ class Format:
     def high(self) -> int:
         return self.low + (1 << self.bits) - 1
 
+    @property
+    def q_name(self) -> str | None:
+        """Such as ``Q8.8``, where m counts the sign. None unless the format is only a binary point.
+
+        >>> Format(16, True, 2**-8).q_name, Format(8, False, 0.5).q_name, Format(8, True, 0.3).q_name
+        ('Q8.8', 'UQ7.1', None)
+        """
+        mantissa, exponent = math.frexp(self.scale)
+        name = f"{'' if self.signed else 'U'}Q{self.bits + exponent - 1}.{1 - exponent}"
+        return name if mantissa == 0.5 and self.zero == 0 else None
+
     def steps(self, values: Floats) -> Floats:
         """The nearest integers, before they are limited to the format."""
         return np.rint(values / self.scale) + self.zero
@@ -68,6 +79,14 @@ class Format:
 
     def dequantise(self, integers: Ints) -> Floats:
         return (integers - self.zero) * np.float64(self.scale)
+
+
+@dataclass(frozen=True)
+class BiasFormat:
+    """How a user's design stores a bias: in ``bits`` bits, to be shifted left to line up with the products."""
+
+    bits: int
+    shift: int
 
 
 def signed_width(low: int, high: int) -> int:
@@ -88,6 +107,18 @@ def wrap(values: Exact, bits: int, signed: bool = True) -> Exact:
     offset = 1 << (bits - 1) if signed else 0
     wrapped: Exact = ((values + offset) & ((1 << bits) - 1)) - offset
     return wrapped
+
+
+def split_gain(gains: Floats) -> tuple[Ints, Ints]:
+    """Each real gain as ``multiplier / 2**shift``, with all 31 bits of the multiplier in use.
+
+    >>> [part.tolist() for part in split_gain(np.array([0.75, 2.0]))]
+    [[1610612736, 1073741824], [31, 29]]
+    """
+    fractions, exponents = np.frexp(gains)
+    multipliers = np.floor(fractions * 2.0**MULTIPLIER_BITS + 0.5).astype(np.int64)
+    carried = multipliers >> MULTIPLIER_BITS
+    return multipliers >> carried, MULTIPLIER_BITS - exponents - carried
 
 
 def _shift_right(values: Exact, shifts: Exact, rounding: Rounding) -> Exact:

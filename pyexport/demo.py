@@ -14,7 +14,7 @@ _HIDDEN, _BATCH = 500, 100
 
 def train_checkpoint(folder: Path, data: Dataset, epochs: int, rate: float) -> None:
     """Train on 8-bit images of ten classes, and save ``model.ckpt`` in ``folder``."""
-    images = (data.spread(data.count) / 255).astype(np.float32)
+    images = (data.everything() / 255).astype(np.float32)
     labels = np.asarray(data.labels, dtype=np.int64)
     rng = np.random.default_rng(0)
 

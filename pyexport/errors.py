@@ -11,6 +11,12 @@ class InputError(PyexportError):
     """A model, bundle, data file or option can't be used."""
 
 
+class GateError(PyexportError):
+    """No result meets the target that was asked for."""
+
+    exit_code = 1
+
+
 class ToolError(PyexportError):
     """A simulator or another external tool is missing or failed."""
 

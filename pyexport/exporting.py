@@ -2,101 +2,162 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from pyexport.arrays import Floats
-from pyexport.bundle import Bundle, Provenance, check_bundle_output, save_bundle
+from pyexport import reference
+from pyexport.arithmetic import Rounding
+from pyexport.bundle import Bundle, Layer, Provenance, Search, check_bundle_output, save_bundle
+from pyexport.calibration import Calibration, choose_calibration, choose_preprocessing
+from pyexport.checks.quality import classes_of
 from pyexport.data import Data, Dataset, load_data
 from pyexport.data.dataset import Raw
+from pyexport.data.truth import class_names, interpret
 from pyexport.errors import InputError
 from pyexport.files import PathLike
-from pyexport.importers import import_model, open_model
-from pyexport.importers.model import ImportOptions
+from pyexport.importers import Model, import_model, open_model
+from pyexport.importers.model import Imported, ImportOptions
 from pyexport.importers.verdict import import_verdict
+from pyexport.network import Network
 from pyexport.preprocessing import Preprocessing
-from pyexport.quantiser import FormatOptions, quantise
-
-_CALIBRATION_SAMPLES = 5000
-_CALIBRATION_VALUES = 1 << 23
+from pyexport.quantiser import FormatOptions, Quantiser
+from pyexport.quantiser.search import narrowest
+from pyexport.verdict import Status, Verdict
 
 
 def export(
-    model: PathLike,
+    model: Model,
     output: PathLike | None = None,
     *,
     data: Data | None = None,
-    input_scale: float = 1.0,
+    labels: PathLike | Raw | None = None,
+    label_column: str | int | None = None,
+    input_scale: float | None = None,
+    normalize: str | None = None,
+    mean: float | Sequence[float] | None = None,
+    deviation: float | Sequence[float] | None = None,
     input_range: tuple[float, float] | None = None,
+    weights: PathLike | None = None,
     ema: bool = False,
     activations: str | Sequence[str] | None = None,
     start: str | None = None,
     end: str | None = None,
     order: str | Sequence[str] | None = None,
-    scheme: str = "affine",
-    weight_bits: int = 8,
-    activation_bits: int = 8,
-    output_bits: int = 16,
-    rounding: str = "half-up",
-    overflow: str = "saturate",
+    formats: PathLike | None = None,
+    scheme: str | None = None,
+    weight_bits: int | str | None = None,
+    activation_bits: int | str | None = None,
+    input_bits: int | str | None = None,
+    output_bits: int | str | None = None,
+    unsigned: bool | None = None,
+    rounding: str | None = None,
+    overflow: str | None = None,
+    weight_rounding: str | None = None,
+    max_accuracy_drop: float | None = None,
 ) -> Bundle:
     """Import a model, check it against its framework, and quantise it. Saves to ``output`` if given.
 
-    The arguments are the flags of ``pyexport export``; ``start`` and ``end`` are ``--from`` and ``--to``.
+    ``model`` is a path or a ``keras.Model``. The arguments are the flags of ``pyexport export``; ``start``
+    and ``end`` are ``--from`` and ``--to``. None leaves a format to the ``formats`` file or the default.
     """
-    formats = FormatOptions(scheme, weight_bits, activation_bits, output_bits, rounding, overflow)
+    widths = {
+        "weights": weight_bits,
+        "activations": activation_bits,
+        "input": input_bits,
+        "output": output_bits,
+    }
+    modes = {"unsigned": unsigned, "overflow": overflow, "weight_rounding": weight_rounding}
+    options = FormatOptions.parse(formats, scheme=scheme, rounding=rounding, **widths, **modes)
     if output is not None:
         check_bundle_output(output)
-    if input_range and not (input_range[0] < input_range[1] and all(map(math.isfinite, input_range))):
-        raise InputError(f"--input-range needs LO below HI, not {input_range[0]:g},{input_range[1]:g}.")
-    preprocessing = Preprocessing(input_scale)
-    dataset = None if data is None else load_data(data)
+    dataset = None if data is None else load_data(data, labels, label_column)
 
-    file = open_model(model)
+    file = open_model(model, weights)
     imported = import_model(file, ImportOptions.parse(ema, activations, start, end, order))
     network = imported.network
-    raw, calibration = _calibration_samples(dataset, input_range, network.sizes)
-    inputs = preprocessing(raw)
-    bundle = Bundle(
-        layers=quantise(network, inputs, formats),
-        network=network,
-        scheme=scheme,
-        provenance=Provenance(file.name, file.kind, calibration, imported.notices),
-        import_verdict=import_verdict(imported, inputs),
-        preprocessing=preprocessing,
-    )
+    dataset = dataset and dataset.for_model(network.sizes)
+    asked = choose_preprocessing(dataset, input_scale, normalize, mean, deviation)
+    preprocessing = asked or imported.preprocessing or Preprocessing()
+    preprocessing.require_width(network.sizes[0])
+
+    if imported.layers:
+        if (
+            options != FormatOptions.parse(rounding=options.every_layer.rounding)
+            or max_accuracy_drop is not None
+        ):
+            raise InputError(
+                "the model is int8 already, so only --rounding applies. Export the float model instead."
+            )
+        layers, verdict = _as_stored(imported, imported.layers, options)
+        provenance = Provenance(file.name, file.kind, "the model's own ranges", imported.notices)
+    else:
+        calibration = choose_calibration(
+            dataset, input_range, network.sizes, hold_out=max_accuracy_drop is not None
+        )
+        inputs = preprocessing(calibration.raw)
+        quantiser = Quantiser(
+            network, inputs, options, real_data=dataset is not None, whole_range=bool(input_range)
+        )
+        search = None
+        if max_accuracy_drop is not None:
+            options, search = _search(
+                quantiser, options, network, preprocessing, dataset, calibration, max_accuracy_drop
+            )
+        layers, verdict = quantiser.layers(options), import_verdict(imported, inputs)
+        notices = (*imported.notices, *quantiser.notices)
+        provenance = Provenance(file.name, file.kind, calibration.description, notices, search)
+
+    names = class_names(dataset.labels if dataset else None, network.sizes[-1])
+    bundle = Bundle(layers, network, options.scheme, provenance, verdict, preprocessing, names)
     if output is not None:
         save_bundle(bundle, output)
     return bundle
 
 
-def _calibration_samples(
-    dataset: Dataset | None, input_range: tuple[float, float] | None, sizes: Sequence[int]
-) -> tuple[Raw, str]:
-    most = max(100, min(_CALIBRATION_SAMPLES, _CALIBRATION_VALUES // sum(sizes)))
-    if dataset is None:
-        if input_range is None:
-            raise InputError(
-                "calibration needs the range of the inputs. Give --data, or --input-range LO,HI."
-            )
-        return _samples_in(input_range, most, sizes[0]), "random inputs from {:g} to {:g}".format(
-            *input_range
+def _as_stored(
+    imported: Imported, layers: Sequence[Layer], options: FormatOptions
+) -> tuple[tuple[Layer, ...], Verdict]:
+    """An int8 model's own layers. The verdict is on them as stored, before any change of rounding."""
+    form = layers[0].input
+    integers = np.random.default_rng(0).integers(form.low, form.high + 1, (200, layers[0].inputs))
+    verdict = import_verdict(imported, form.dequantise(integers))
+    rounding = options.every_layer.rounding or Rounding.HALF_UP
+    if rounding is not Rounding.HALF_UP and verdict.status is Status.PASS:
+        verdict = replace(
+            verdict, detail=f"{verdict.detail} under half-up; this bundle rounds by {rounding} instead"
         )
-    dataset.require_width(sizes[0])
-    raw = dataset.spread(most)
-    described = f"{len(raw):,} samples"
-    if input_range is None:
-        return raw, described
-    # The range given is the range kept: data is cut to it, and one sample is stretched to both ends.
-    raw = np.clip(raw.astype(np.float64), *input_range)
-    ends = np.repeat(raw[:1], 2, axis=0)
-    ends[:, 0] = input_range
-    return np.concatenate([raw, ends]), described + " within {:g} to {:g}".format(*input_range)
+    return tuple(replace(layer, rounding=rounding) for layer in layers), verdict
 
 
-def _samples_in(input_range: tuple[float, float], count: int, width: int) -> Floats:
-    """Half uniform, and half corners of the range, which drive the layers further than noise does."""
-    rng = np.random.default_rng(0)
-    uniform = rng.uniform(*input_range, (count // 2, width))
-    corners = np.where(rng.random(uniform.shape) < rng.random((len(uniform), 1)), *input_range)
-    return np.concatenate([uniform, corners])
+def _search(
+    quantiser: Quantiser,
+    options: FormatOptions,
+    network: Network,
+    preprocessing: Preprocessing,
+    dataset: Dataset | None,
+    calibration: Calibration,
+    max_drop: float,
+) -> tuple[FormatOptions, Search]:
+    classes = interpret(dataset.labels if dataset else None, network.sizes[-1]).classes
+    held_out = calibration.held_out
+    if (
+        dataset is None
+        or classes is None
+        or held_out is None
+        or not len(held_out)
+        or not math.isfinite(max_drop)
+    ):
+        raise InputError(
+            "--max-accuracy-drop needs a number of points, and data with class labels. Give --data."
+        )
+    inputs, truth, last = preprocessing(dataset.take(held_out)), classes[held_out], network.layers[-1]
+
+    def accuracy(layers: Sequence[Layer]) -> float:
+        outputs = reference.run_layers(layers, layers[0].input.quantise(inputs))[-1].activations
+        return float(np.mean(classes_of(layers[-1].output.dequantise(outputs), last) == truth))
+
+    float_accuracy = float(np.mean(classes_of(network.activations(inputs)[-1], last) == truth))
+    sizes = [dense.weights.size for dense in network.layers]
+    chosen, trials = narrowest(quantiser, options, sizes, accuracy, float_accuracy - max_drop / 100)
+    return chosen, Search(len(truth), float_accuracy, trials)

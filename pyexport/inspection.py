@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pyexport.errors import InputError
 from pyexport.files import PathLike
-from pyexport.importers import import_model, open_model
+from pyexport.importers import Model, import_model, open_model
 from pyexport.importers.model import ImportOptions, Tensors
 from pyexport.network import Network
 
@@ -32,8 +32,9 @@ class Inspection:
 
 
 def inspect(
-    model: PathLike,
+    model: Model,
     *,
+    weights: PathLike | None = None,
     ema: bool = False,
     activations: str | Sequence[str] | None = None,
     start: str | None = None,
@@ -42,7 +43,7 @@ def inspect(
 ) -> Inspection:
     """A model's tensors, and the network that ``export`` would take from it with these arguments."""
     options = ImportOptions.parse(ema, activations, start, end, order)
-    file = open_model(model)
+    file = open_model(model, weights)
     try:
         imported = import_model(file, options)
     except InputError as refusal:

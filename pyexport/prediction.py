@@ -25,6 +25,7 @@ class Prediction:
     float_values: Floats  # the float network's
     classes: Ints
     quality: Quality
+    data: str  # how the data was read
     notices: tuple[str, ...]
 
     @property
@@ -44,15 +45,20 @@ class Prediction:
 
 
 def predict(
-    bundle: Bundle | PathLike, data: Data, *, labels: PathLike | Raw | None = None, samples: int | None = None
+    bundle: Bundle | PathLike,
+    data: Data,
+    *,
+    labels: PathLike | Raw | None = None,
+    label_column: str | int | None = None,
+    samples: int | None = None,
 ) -> Prediction:
     """Run raw data, or its first ``samples``, through the integer reference and the float network."""
     if samples is not None and samples < 1:
         raise InputError(f"--samples is {samples}, so there is nothing to predict. Give 1 or more, or all.")
-    bundle, dataset = as_bundle(bundle), load_data(data, labels)
-    dataset.require_width(bundle.inputs)
+    bundle, dataset = as_bundle(bundle), load_data(data, labels, label_column)
+    dataset = dataset.for_model(bundle.network.sizes)
     network, last = bundle.network, bundle.layers[-1]
-    truth = interpret(dataset.labels, last.outputs)
+    truth = interpret(dataset.labels, last.outputs, bundle.class_names)
     quality, inputs, outputs, floats = Quality(), [], [], []
     for start, raw in dataset.batches(1000, stop=samples):
         batch = evaluate(bundle, raw)
@@ -68,5 +74,6 @@ def predict(
         float_values=network.head(np.concatenate(floats)),
         classes=classes_of(values, network.layers[-1]),
         quality=quality,
+        data=str(dataset),
         notices=(truth.notice,) if truth.notice else (),
     )

@@ -24,6 +24,13 @@ class Preprocessing:
         if not finite or self.scale == 0 or 0 in self.divisors:
             raise InputError("input scaling must be finite, and neither multiply nor divide by zero")
 
+    def require_width(self, inputs: int) -> None:
+        for values in (self.offsets, self.divisors):
+            if len(values) not in (1, inputs):
+                raise InputError(
+                    f"--mean and --deviation take one value or {inputs}, one an input, not {len(values)}."
+                )
+
     def __call__(self, raw: NDArray[Any]) -> Floats:
         values: Floats = np.multiply(raw, self.scale, dtype=np.float64)
         if self.offsets != (0.0,) or self.divisors != (1.0,):

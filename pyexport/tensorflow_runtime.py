@@ -1,5 +1,6 @@
 """TensorFlow, imported late and quietly."""
 
+import importlib
 import logging
 import os
 import sys
@@ -40,3 +41,10 @@ def tensorflow() -> Any:
         ) from error
     tf.get_logger().setLevel(logging.ERROR)
     return tf
+
+
+def load_keras() -> Any:
+    """Keras 3 itself: ``tf.keras`` leaves parts of it out."""
+    tensorflow()
+    with silenced():
+        return importlib.import_module("keras")

@@ -37,6 +37,7 @@ def verify(
     data: Data | None = None,
     *,
     labels: PathLike | Raw | None = None,
+    label_column: str | int | None = None,
     samples: int | None = None,
     target: str = "icarus",
     core: CoreConfig | str | None = None,
@@ -70,10 +71,8 @@ def verify(
     began = time.monotonic()
     _check_options(samples, jobs, seed, directed, max_accuracy_drop, timeout)
     bundle = as_bundle(bundle)
-    dataset = None if data is None else load_data(data, labels)
-    if dataset:
-        dataset.require_width(bundle.inputs)
-    truth = interpret(dataset.labels if dataset else None, bundle.layers[-1].outputs)
+    dataset = None if data is None else load_data(data, labels, label_column).for_model(bundle.network.sizes)
+    truth = interpret(dataset.labels if dataset else None, bundle.layers[-1].outputs, bundle.class_names)
     if max_accuracy_drop is not None and truth.classes is None:
         raise InputError("--max-accuracy-drop needs data with class labels. Give --data and --labels.")
     notices = [truth.notice] if truth.notice else []
@@ -112,6 +111,7 @@ def verify(
         pyexport=metadata.version("pyexport-hil"),
         model=bundle.provenance.model,
         network=str(bundle.network),
+        formats=bundle.formats,
         sizes=bundle.network.sizes,
         bundle_checksum=bundle_checksum(bundle),
         import_verdict=bundle.import_verdict,

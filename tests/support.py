@@ -46,7 +46,11 @@ def samples(count, width, seed=0):
 def bundle_of(network, calibration=None, **formats):
     calibration = samples(200, network.sizes[0]) if calibration is None else calibration
     return Bundle(
-        quantise(network, calibration, FormatOptions(**formats)),
+        quantise(
+            network,
+            calibration,
+            FormatOptions.parse(**{name.replace("_bits", "s"): value for name, value in formats.items()}),
+        ),
         network,
         formats.get("scheme", "affine"),
         Provenance("test", "test", "test"),

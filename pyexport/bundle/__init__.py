@@ -1,6 +1,6 @@
 """A quantised model, in memory and on disk."""
 
-from pyexport.bundle.model import Bundle, Layer, Provenance, Table
+from pyexport.bundle.model import Bundle, Layer, Provenance, Search, Table, Trial
 from pyexport.bundle.store import (
     as_bundle,
     bundle_checksum,
@@ -14,7 +14,9 @@ __all__ = [
     "Bundle",
     "Layer",
     "Provenance",
+    "Search",
     "Table",
+    "Trial",
     "as_bundle",
     "bundle_checksum",
     "check_bundle_output",

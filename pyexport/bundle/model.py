@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from pyexport import arithmetic
-from pyexport.arithmetic import Format, Overflow, Rounding
+from pyexport.arithmetic import BiasFormat, Format, Overflow, Rounding
 from pyexport.arrays import Floats, Ints
 from pyexport.errors import InputError
 from pyexport.network import Network
@@ -49,6 +49,7 @@ class Layer:
     overflow: Overflow = Overflow.SATURATE
     accumulator_bits: int | None = None  # wrap the sum at this width; None keeps it exact
     table: Table | None = None
+    bias_format: BiasFormat | None = None  # None if biases are stored at the accumulator's scale
 
     def __post_init__(self) -> None:
         if self.weights.ndim != 2 or not self.weights.size:
@@ -79,6 +80,11 @@ class Layer:
     def output(self) -> Format:
         return self.table.format if self.table else self.scaled
 
+    @property
+    def weight_format(self) -> Format:
+        """Its scale is the first neuron's, which under qmn is every neuron's."""
+        return Format(self.weight_bits, True, float(self.weight_scales[0]))
+
     @cached_property
     def accumulator_limits(self) -> tuple[Ints, Ints]:
         """Each neuron's lowest and highest exact sum, over every possible input."""
@@ -88,11 +94,31 @@ class Layer:
         return self.biases + positive * low + negative * high, self.biases + positive * high + negative * low
 
     @property
+    def proved_accumulator_bits(self) -> int:
+        lowest, highest = self.accumulator_limits
+        return arithmetic.signed_width(int(lowest.min()), int(highest.max()))
+
+    @property
     def needed_accumulator_bits(self) -> int:
         """The width that is proved sufficient, or the narrower one at which the layer asks to wrap."""
-        lowest, highest = self.accumulator_limits
-        proved = arithmetic.signed_width(int(lowest.min()), int(highest.max()))
-        return min(proved, self.accumulator_bits or proved)
+        return min(self.proved_accumulator_bits, self.accumulator_bits or self.proved_accumulator_bits)
+
+
+@dataclass(frozen=True)
+class Trial:
+    weight_bits: tuple[int, ...]
+    weight_bytes: int
+    accuracy: float
+    holds: bool
+
+
+@dataclass(frozen=True)
+class Search:
+    """The widths that were tried, on samples kept apart from calibration."""
+
+    samples: int
+    float_accuracy: float
+    trials: tuple[Trial, ...]
 
 
 @dataclass(frozen=True)
@@ -101,6 +127,7 @@ class Provenance:
     kind: str
     calibration: str
     notices: tuple[str, ...] = ()
+    search: Search | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +140,7 @@ class Bundle:
     provenance: Provenance
     import_verdict: Verdict
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    class_names: tuple[str, ...] = ()  # if the data's labels were text
 
     def __post_init__(self) -> None:
         if [a.weights.shape for a in self.layers] != [b.weights.shape for b in self.network.layers]:
@@ -120,10 +148,19 @@ class Bundle:
         for index, (before, after) in enumerate(pairwise(self.layers)):
             if before.output != after.input:
                 raise InputError(f"layer {index} gives a format that layer {index + 1} does not take")
-        for values in (self.preprocessing.offsets, self.preprocessing.divisors):
-            if len(values) not in (1, self.inputs):
-                raise InputError(f"{len(values)} normalisation values can't serve {self.inputs} inputs")
+        self.preprocessing.require_width(self.inputs)
 
     @property
     def inputs(self) -> int:
         return self.layers[0].inputs
+
+    @property
+    def formats(self) -> str:
+        """In one line, such as ``affine; int8 x int8 -> int8 x int8 -> int16; half-up, saturate``."""
+
+        def short(form: Format) -> str:
+            return (self.scheme == "qmn" and form.q_name) or f"{'int' if form.signed else 'uint'}{form.bits}"
+
+        path = "".join(f" x {short(each.weight_format)} -> {short(each.output)}" for each in self.layers)
+        modes = dict.fromkeys(str(mode) for each in self.layers for mode in (each.rounding, each.overflow))
+        return f"{self.scheme}; {short(self.layers[0].input)}{path}; {', '.join(modes)}"

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyexport import files, records
-from pyexport.arithmetic import Format, Overflow, Rounding
+from pyexport.arithmetic import BiasFormat, Format, Overflow, Rounding
 from pyexport.bundle.model import Bundle, Layer, Provenance, Table
 from pyexport.errors import InputError
 from pyexport.network import Activation, Dense, Head, Network
@@ -40,6 +40,7 @@ class _LayerEntry:
     overflow: Overflow
     accumulator_bits: int | None
     table: Format | None
+    bias_format: BiasFormat | None
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class _Manifest:
     head: Head
     layers: list[_LayerEntry]
     preprocessing: Preprocessing
+    class_names: tuple[str, ...]
     files: dict[str, str]  # name: SHA-256
 
 
@@ -96,6 +98,7 @@ def _encode(bundle: Bundle) -> tuple[dict[str, Any], dict[str, bytes]]:
                 overflow=layer.overflow,
                 accumulator_bits=layer.accumulator_bits,
                 table=layer.table.format if layer.table else None,
+                bias_format=layer.bias_format,
             )
         )
     manifest = _Manifest(
@@ -107,6 +110,7 @@ def _encode(bundle: Bundle) -> tuple[dict[str, Any], dict[str, bytes]]:
         head=bundle.network.head,
         layers=entries,
         preprocessing=bundle.preprocessing,
+        class_names=bundle.class_names,
         files={name: _sha256(content) for name, content in tensor_files.items()},
     )
     return msgspec.to_builtins(manifest), tensor_files
@@ -174,6 +178,7 @@ def _read_layer(folder: Path, manifest: _Manifest, index: int) -> tuple[Layer, D
         overflow=entry.overflow,
         accumulator_bits=entry.accumulator_bits,
         table=Table(tensor("table", np.int64), entry.table) if entry.table else None,
+        bias_format=entry.bias_format,
     )
     weights, biases = tensor("float_weights", np.float64), tensor("float_biases", np.float64)
     return layer, Dense(entry.name, weights, biases, entry.activation)
@@ -198,6 +203,7 @@ def load_bundle(path: files.PathLike) -> Bundle:
             provenance=manifest.provenance,
             import_verdict=manifest.import_verdict,
             preprocessing=manifest.preprocessing,
+            class_names=manifest.class_names,
         )
     except InputError as error:
         raise InputError(f"bundle {folder} is damaged: {error}. {_REMEDY}") from error

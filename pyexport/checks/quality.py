@@ -185,6 +185,33 @@ def quantisation_verdict(quality: Quality, max_drop: float | None) -> Verdict:
     return Verdict(Status.PASS if within else Status.FAIL, "; ".join(parts))
 
 
+def _advice_on_loss(quality: Quality) -> str | None:
+    """If quantising costs more than half a point, and more than one sample, say where the error grows most."""
+    float_error, fixed_error = quality.float_absolute_error, quality.fixed_absolute_error
+    if quality.labelled:
+        lossy = quality.float_correct - quality.fixed_correct > max(1, 0.005 * quality.labelled)
+    elif quality.targets:
+        lossy = fixed_error > 1.01 * float_error
+    elif quality.classified:
+        lossy = quality.classified - quality.agreed > max(1, 0.01 * quality.classified)
+    else:
+        lossy = bool(quality.layers) and (quality.layers[-1].relative_error or 0) > 0.02
+    if not lossy:
+        return None
+    errors = [each.relative_error or 0.0 for each in (quality.inputs, *quality.layers)]
+    worst = int(np.argmax(np.diff(errors, prepend=0.0)))
+    if worst == 0:
+        return (
+            f"Quantising loses accuracy, most of it at the inputs ({errors[0]:.1%} error). "
+            "Try --input-bits 16, or a model trained on normalised features."
+        )
+    return (
+        f"Quantising loses accuracy, most of it in layer {worst - 1}, where the error goes from "
+        f"{errors[worst - 1]:.1%} to {errors[worst]:.1%}. Try more --activation-bits or --weight-bits, "
+        "or widen that layer and the one before it in a --formats file."
+    )
+
+
 def quality_warnings(quality: Quality, outputs: int) -> list[str]:
     warnings = []
     if quality.inputs.saturated > _SATURATION_WARNING * quality.inputs.values:
@@ -199,6 +226,8 @@ def quality_warnings(quality: Quality, outputs: int) -> list[str]:
             for index, layer in enumerate(quality.layers)
             if layer.saturated > _SATURATION_WARNING * layer.values
         ]
+    if advice := _advice_on_loss(quality):
+        warnings.append(advice)
     chance = 1 / max(outputs, 2)
     if quality.float_accuracy is not None and quality.float_accuracy < chance + 0.15 * (1 - chance):
         warnings.append(

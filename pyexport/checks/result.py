@@ -15,6 +15,7 @@ class Run:
     pyexport: str  # its version
     model: str
     network: str
+    formats: str
     sizes: tuple[int, ...]
     bundle_checksum: str
     import_verdict: Verdict

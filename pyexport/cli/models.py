@@ -59,6 +59,9 @@ def inspect(model: str, tensor: str | None, output: str | None, **options: Any) 
 @shared.model_options
 @shared.data_options
 @shared.export_options
+@click.option(
+    "--max-accuracy-drop", type=float, metavar="POINTS", help="Find the narrowest weights within this."
+)
 def export(model: str, output: str, **options: Any) -> int:
     """Quantise a model into a bundle, calibrating on the data.
 
@@ -72,9 +75,10 @@ def export(model: str, output: str, **options: Any) -> int:
 
     out = console()
     terminal.show_bundle(out, bundle)
+    terminal.show_search(out, bundle)
     verdicts = {"import": bundle.import_verdict}
     if prediction:
-        terminal.show_line(out, "Data", str(dataset))
+        terminal.show_line(out, "Data", prediction.data)
         terminal.show_notes(out, prediction.notices, prediction.warnings)
         verdicts["quantisation"] = quantisation_verdict(prediction.quality, None)
     terminal.show_verdicts(out, verdicts)
@@ -99,7 +103,7 @@ def predict(model: str, output: str, samples: int | None, **options: Any) -> Non
     prediction.save(output)
 
     out = console()
-    terminal.show_line(out, "Data", str(dataset))
+    terminal.show_line(out, "Data", prediction.data)
     terminal.show_notes(out, prediction.notices, prediction.warnings)
     terminal.show_verdicts(out, {"quantisation": quantisation_verdict(prediction.quality, None)})
     terminal.show_line(out, "Wrote", output)

@@ -9,6 +9,7 @@ from click.core import ParameterSource
 
 from pyexport import Dataset, InputError, load_data
 from pyexport.arithmetic import Overflow, Rounding
+from pyexport.calibration import NORMALISATIONS
 from pyexport.quantiser.options import SCHEMES
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -77,6 +78,7 @@ def _group(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
 
 
 model_options = _group(
+    click.option("--weights", metavar="FILE", help="The weights for a Keras JSON file or a Caffe prototxt."),
     click.option("--ema", is_flag=True, help="Take the moving averages of the weights."),
     click.option("--activations", metavar="relu,none", help="One for each layer, where the file has none."),
     click.option("--from", "start", metavar="TENSOR", help="Start the model at this tensor of its graph."),
@@ -87,6 +89,9 @@ model_options = _group(
 data_options = _group(
     click.option("--data", multiple=True, metavar="FILE...|NAME", help="Samples; see docs/data.md."),
     click.option("--labels", metavar="FILE", help="Their labels, if the data has none."),
+    click.option(
+        "--label-column", metavar="NAME|INDEX", help="Where a table keeps them, if that is unclear."
+    ),
 )
 
 samples_option = click.option(
@@ -96,32 +101,47 @@ samples_option = click.option(
 )
 
 # These are stored in a bundle, so they apply only where a model is exported.
+_NUMBERS = Parsed("X[,X...]", lambda text: tuple(map(number, text.split(","))))
+_WIDTH = Parsed("N|Qm.n", lambda text: int(text) if text.lstrip("-").isdecimal() else text)
 export_options = _group(
+    click.option("--input-scale", type=Parsed("1/255", number), help="Multiply raw data by this."),
     click.option(
-        "--input-scale", type=Parsed("1/255", number), default=1.0, help="Multiply raw data by this."
+        "--normalize", type=click.Choice(NORMALISATIONS), help="Then normalise each feature of the data."
     ),
+    click.option("--mean", type=_NUMBERS, help="Or subtract these,"),
+    click.option("--deviation", type=_NUMBERS, help="and divide by these."),
     click.option(
         "--input-range", type=several("LO,HI", number), help="The range of raw data, before scaling."
     ),
-    click.option("--scheme", type=click.Choice(SCHEMES), default="affine", show_default=True),
-    click.option("--weight-bits", type=int, default=8, show_default=True),
-    click.option("--activation-bits", type=int, default=8, show_default=True),
-    click.option("--output-bits", type=int, default=16, show_default=True, help="Of the last layer."),
+    click.option("--scheme", type=click.Choice(SCHEMES), help="[default: affine, or qmn if a Qm.n is given]"),
     click.option(
-        "--rounding", type=click.Choice([*map(str, Rounding)]), default="half-up", show_default=True
+        "--weight-bits", type=_WIDTH, help="Bits, or a format such as Q1.7; m counts the sign.  [default: 8]"
+    ),
+    click.option("--activation-bits", type=_WIDTH, help="[default: 8]"),
+    click.option("--input-bits", type=_WIDTH, help="[default: as the activations]"),
+    click.option(
+        "--output-bits", type=_WIDTH, help="Of the last layer.  [default: 16, or the activations' Qm.n]"
     ),
     click.option(
-        "--overflow", type=click.Choice([*map(str, Overflow)]), default="saturate", show_default=True
+        "--unsigned", is_flag=True, default=None, help="Use unsigned activations where they can be."
+    ),
+    click.option("--rounding", type=click.Choice([*map(str, Rounding)]), help="[default: half-up]"),
+    click.option("--overflow", type=click.Choice([*map(str, Overflow)]), help="[default: saturate]"),
+    click.option(
+        "--weight-rounding", type=click.Choice(["nearest", "compensated"]), help="[default: by width]"
+    ),
+    click.option(
+        "--formats", metavar="FILE.toml", help="Formats for all layers and each; see docs/formats.md."
     ),
 )
 
 
 def take_data(options: dict[str, Any]) -> Dataset | None:
     """Remove the data options from ``options``, and open what they name."""
-    files, labels = options.pop("data"), options.pop("labels")
-    if not files and labels:
-        raise InputError("--labels needs --data.")
-    return load_data(files, labels) if files else None
+    files, labels, column = options.pop("data"), options.pop("labels"), options.pop("label_column")
+    if not files and (labels or column):
+        raise InputError("--labels and --label-column need --data.")
+    return load_data(files, labels, column) if files else None
 
 
 def refuse_export_options(options: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ import gzip
 import math
 import re
 import struct
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from typing import IO, Any, cast
 
 import numpy as np
 
+from pyexport import limits
 from pyexport.data.dataset import CHUNK_VALUES, Raw, Source, array_source
 from pyexport.errors import InputError, first_line
 
@@ -37,38 +39,41 @@ _NPZ_PAIRS = {
     "train_images": "train_labels",
 }
 _LABEL_NAMES = ("y", "labels", "label", "targets", "target")
+_DAMAGE: tuple[type[Exception], ...] = (
+    OSError,
+    EOFError,
+    ValueError,
+    SyntaxError,
+    tokenize.TokenError,
+    RuntimeError,
+    zlib.error,
+    zipfile.BadZipFile,
+    struct.error,
+)
 
 
 @contextmanager
-def reading(name: object) -> Iterator[None]:
+def reading(name: object, *also: type[Exception]) -> Iterator[None]:
     """Turn whatever a damaged file makes a library raise into one of our errors."""
     try:
         yield
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        SyntaxError,
-        zlib.error,
-        zipfile.BadZipFile,
-        struct.error,
-    ) as error:
+    except _DAMAGE + also as error:
         cause = getattr(error, "strerror", None) or first_line(error)
         raise InputError(f"can't read {name}: {cause}. Check the path, or get the file again.") from error
 
 
-def _is_gzipped(path: Path) -> bool:
+def is_gzipped(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(2) == _GZIP_MAGIC
 
 
 def open_plain(path: Path) -> IO[bytes]:
     """The file's content, unzipped if it is gzipped."""
-    return cast(IO[bytes], gzip.open(path)) if _is_gzipped(path) else path.open("rb")
+    return cast(IO[bytes], gzip.open(path)) if is_gzipped(path) else path.open("rb")
 
 
 def _plain_size(path: Path, expected: int) -> int:
-    if not _is_gzipped(path):
+    if not is_gzipped(path):
         return path.stat().st_size
     with path.open("rb") as file:
         file.seek(-4, 2)
@@ -98,6 +103,7 @@ class StoredArray:
         return self.offset + math.prod(self.shape) * self.dtype.itemsize
 
     def whole(self) -> Raw:
+        limits.check(self.name, self.end, limits.HELD_BYTES, "bytes")
         with reading(self.name), self.open() as stream:
             values = np.frombuffer(stream.read(self.end)[self.offset :], self.dtype)
             return values.reshape(self.shape, order="F" if self.fortran_order else "C")
@@ -139,6 +145,7 @@ def _stored_array(name: str, opener: Opener, size: Callable[[int], int]) -> Stor
                 f"{name} holds pickled objects, which are never loaded. Save it as plain numbers."
             )
         stored = StoredArray(name, opener, stream.tell(), dtype, shape, fortran_order)
+        limits.check(name, stored.end, limits.DATA_BYTES, "bytes")
         if (found := size(stored.end)) != stored.end:
             state = "is truncated" if found < stored.end else "has bytes left over"
             raise InputError(f"{name} {state}: its header promises {stored.end:,} bytes. Get the file again.")

@@ -1,14 +1,18 @@
-"""The one pipeline through which samples reach calibration and verification."""
+"""The one pipeline through which samples reach calibration, verification and training."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyexport import limits
+from pyexport.data import streaming
 from pyexport.errors import InputError
+from pyexport.tensorflow_runtime import tensorflow
 
 Raw = NDArray[Any]  # numbers of whatever type the file holds
 CHUNK_VALUES = 1 << 18  # how much a reader takes from its file at a time
@@ -24,10 +28,15 @@ class Source:
     chunks: Callable[[], Iterator[Raw]]  # each of shape [samples, width]
     labels: Raw | None = None
     reading: str = ""  # how the file was understood
+    headings: tuple[str, ...] | None = None
+    refit: "Callable[[int, int], Source] | None" = (
+        None  # reads it again, given the model's inputs and outputs
+    )
 
     def __post_init__(self) -> None:
         if not self.count or not self.width:
             raise InputError(f"{self.name} holds no samples, so there is nothing to check. Give other data.")
+        limits.check(f"each sample of {self.name}", self.width, limits.SAMPLE_VALUES, "values")
         if self.labels is not None and len(self.labels) != self.count:
             raise InputError(
                 f"{self.name} has {self.count:,} samples but there are {len(self.labels):,} labels. "
@@ -62,48 +71,66 @@ class Dataset:
     """Samples of one width from any number of sources, in order."""
 
     def __init__(self, sources: Sequence[Source], labels: Raw | None = None) -> None:
+        self._sources, self._given_labels = sources, labels
         first = sources[0]
-        for source in sources:
+        self.width = first.width
+        self.count = sum(source.count for source in sources)
+        self.name = first.name if len(sources) == 1 else f"{first.name} and {len(sources) - 1} more"
+        if labels is not None and len(labels) != self.count:
+            raise InputError(
+                f"{self.name} has {self.count:,} samples but there are {len(labels):,} labels. "
+                "Give the labels that belong to it."
+            )
+        if not any(source.refit for source in sources):
+            self._require_alike()
+
+    def _require_alike(self) -> None:
+        first = self._sources[0]
+        headings = next((source.headings for source in self._sources if source.headings), None)
+        for source in self._sources:
             if source.width != first.width:
                 raise InputError(
                     f"{first.name} has {first.width} values a sample but {source.name} has {source.width}. "
                     "Give files of one width."
                 )
-        self._sources = sources
-        self.width = first.width
-        self.count = sum(source.count for source in sources)
-        self.name = first.name if len(sources) == 1 else f"{first.name} and {len(sources) - 1} more"
-        self.reading = first.reading
-        self.labels = self._own_labels() if labels is None else labels
-        if self.labels is not None and len(self.labels) != self.count:
-            raise InputError(
-                f"{self.name} has {self.count:,} samples but there are {len(self.labels):,} labels. "
-                "Give the labels that belong to it."
-            )
+            if source.headings not in (None, headings):
+                raise InputError(
+                    f"{source.name} has other columns than the files before it. Put them in one order."
+                )
 
-    def _own_labels(self) -> Raw | None:
+    @cached_property
+    def labels(self) -> Raw | None:
+        if self._given_labels is not None:
+            return self._given_labels
         labels = [source.labels for source in self._sources if source.labels is not None]
         if labels and len(labels) < len(self._sources):
             bare = next(source for source in self._sources if source.labels is None)
             raise InputError(f"{bare.name} has no labels, and other files do. Give labels for all or none.")
-        if len({part.shape[1:] for part in labels}) > 1:
-            raise InputError(f"the labels of {self.name} differ in shape. Give files of one kind.")
+        if len({(part.shape[1:], part.dtype.kind in "US") for part in labels}) > 1:
+            raise InputError(f"the labels of {self.name} differ in shape or type. Give files of one kind.")
         return np.concatenate(labels) if labels else None
 
     def __str__(self) -> str:
-        reading = f"; {self.reading}" if self.reading else ""
-        return f"{self.name}: {self.count:,} samples of {self.width:,} values{reading}"
+        readings = "".join(
+            f"; {each}" for each in dict.fromkeys(source.reading for source in self._sources) if each
+        )
+        given = "" if self._given_labels is None else "; labels given apart"
+        return f"{self.name}: {self.count:,} samples of {self.width:,} values{readings}{given}"
 
-    def require_width(self, inputs: int) -> None:
-        if self.width != inputs:
+    def for_model(self, sizes: Sequence[int]) -> "Dataset":
+        """The data as read for a model with these layer sizes, which settle what a file leaves open."""
+        sources = [source.refit(sizes[0], sizes[-1]) if source.refit else source for source in self._sources]
+        fitted = Dataset(sources, self._given_labels)
+        if fitted.width != sizes[0]:
             raise InputError(
-                f"{self.name} has {self.width:,} values a sample, but the model takes {inputs:,}. "
+                f"{self.name} has {fitted.width:,} values a sample, but the model takes {sizes[0]:,}. "
                 "Give data of the model's width, a sample a row."
             )
+        return fitted
 
     def _chunks(self) -> Iterator[Raw]:
-        for source in self._sources:
-            yield from _checked_chunks(source)
+        self._require_alike()
+        return streaming.read_ahead(map(_checked_chunks, self._sources), interleave=False)
 
     def batches(self, size: int, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Raw]]:
         """``(index of the first sample, samples)``, cut at the multiples of ``size``."""
@@ -132,8 +159,50 @@ class Dataset:
         digest.update(b"" if self.labels is None else self.labels[:count].tobytes())
         return digest.hexdigest()
 
-    def spread(self, most: int) -> Raw:
-        """At most ``most`` samples from all over the data, which is often sorted by class."""
+    def take(self, indices: Raw) -> Raw:
+        """These samples, in the data's order."""
         chosen = np.zeros(self.count, dtype=bool)
-        chosen[np.random.default_rng(0).permutation(self.count)[:most]] = True
+        chosen[indices] = True
         return np.concatenate([batch[chosen[at : at + len(batch)]] for at, batch in self.batches(1024)])
+
+    def everything(self) -> Raw:
+        return self.take(np.arange(self.count))
+
+    def stream(
+        self, batch_size: int, *, epochs: int = 1, shuffle_buffer: int = 0, seed: int = 0
+    ) -> Iterator[tuple[Raw, Raw | None]]:
+        """``(samples, labels)`` for training. Each epoch gives every sample once; its last batch may be short."""
+        if batch_size < 1 or epochs < 1 or shuffle_buffer < 0:
+            raise InputError("batch_size and epochs must be 1 or more, and shuffle_buffer 0 or more.")
+        self._require_alike()
+        starts = np.cumsum([0, *(source.count for source in self._sources)])
+
+        def numbered(index: int) -> Iterator[streaming.Rows]:
+            at = starts[index]
+            for chunk in _checked_chunks(self._sources[index]):
+                yield chunk, at + np.arange(len(chunk))
+                at += len(chunk)
+
+        rng, files = np.random.default_rng(seed), len(self._sources)
+        for _ in range(epochs):
+            order = rng.permutation(files).tolist() if shuffle_buffer else range(files)
+            chunks = streaming.read_ahead(map(numbered, order), interleave=bool(shuffle_buffer))
+            if shuffle_buffer:
+                chunks = streaming.shuffle(chunks, shuffle_buffer, rng)
+            for samples, indices in streaming.rebatch(chunks, batch_size):
+                yield samples, None if self.labels is None else self.labels[indices]
+
+    def as_tf_data(self, batch_size: int, *, epochs: int = 1, shuffle_buffer: int = 0, seed: int = 0) -> Any:
+        """``stream`` as a ``tf.data.Dataset`` of float32 samples, paired with their labels if there are any."""
+        tf, labels = tensorflow(), self.labels
+        signature = tf.TensorSpec((None, self.width), tf.float32)
+        if labels is not None:
+            kind = tf.string if labels.dtype.kind in "US" else tf.as_dtype(labels.dtype.newbyteorder("="))
+            signature = signature, tf.TensorSpec((None, *labels.shape[1:]), kind)
+
+        def elements() -> Iterator[Any]:
+            for batch in self.stream(batch_size, epochs=epochs, shuffle_buffer=shuffle_buffer, seed=seed):
+                yield batch[0] if labels is None else batch
+
+        steps = tf.data.experimental.assert_cardinality(epochs * -(-self.count // batch_size))
+        return tf.data.Dataset.from_generator(elements, output_signature=signature).apply(steps)

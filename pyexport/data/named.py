@@ -12,7 +12,7 @@ import numpy as np
 from pyexport.data import binary
 from pyexport.data.dataset import Source, array_source
 from pyexport.errors import InputError, ToolError, first_line
-from pyexport.tensorflow_runtime import tensorflow
+from pyexport.tensorflow_runtime import load_keras
 
 NAMES = ("digits", "mnist", "fashion-mnist")
 HELD_OUT = 1000
@@ -47,7 +47,7 @@ def _stored(name: str, part: str) -> Source | None:
 
 
 def _downloaded(name: str, part: str) -> Source:
-    loader = getattr(tensorflow().keras.datasets, name.replace("-", "_"))
+    loader = getattr(load_keras().datasets, name.replace("-", "_"))
     try:
         with contextlib.redirect_stdout(sys.stderr):
             train, test = loader.load_data()

@@ -1,5 +1,6 @@
 """What a data set's labels mean for a model with a given number of outputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,15 +25,24 @@ class Truth:
         )
 
 
-def _named_classes(labels: Raw, count: int) -> Truth:
-    names, classes = np.unique(labels.astype(str), return_inverse=True)
-    if len(names) != count:
+def class_names(labels: Raw | None, outputs: int) -> tuple[str, ...]:
+    """Text labels in sorted order, as scikit-learn and Keras number them; if there is one for each class."""
+    names = np.unique(labels.astype(str)).tolist() if labels is not None and labels.dtype.kind in "US" else []
+    return tuple(names) if len(names) == max(outputs, 2) else ()
+
+
+def _named_classes(labels: Raw, outputs: int, known: Sequence[str]) -> Truth:
+    names = np.array(known or class_names(labels, outputs), dtype=str)
+    found = np.unique(labels.astype(str))
+    if not np.isin(found, names).all():
+        expected = ", ".join(known[:10]) or f"{max(outputs, 2)} in number"
         raise InputError(
-            f"the labels have {len(names)} names but the model has {count} classes, so they can't be paired. "
-            "Use class numbers as labels."
+            f"the labels have {len(found)} names ({', '.join(found[:10])}), and the model's classes are {expected}. "
+            "Correct them, or use class numbers as labels."
         )
     pairs = ", ".join(f"{index} = {name}" for index, name in enumerate(names[:10]))
-    return Truth(classes.astype(np.int64), notice=f"Text labels are numbered in sorted order: {pairs}.")
+    notice = f"Text labels are numbered in sorted order: {pairs}."
+    return Truth(np.searchsorted(names, labels.astype(str)).astype(np.int64), notice=notice)
 
 
 def _numbered_classes(labels: Floats, count: int) -> Truth:
@@ -48,7 +58,8 @@ def _numbered_classes(labels: Floats, count: int) -> Truth:
     )
 
 
-def interpret(labels: Raw | None, outputs: int) -> Truth:
+def interpret(labels: Raw | None, outputs: int, names: Sequence[str] = ()) -> Truth:
+    """``names`` are the classes of text labels, if an earlier data set has fixed them."""
     if labels is None:
         return Truth()
     rows = labels.reshape(len(labels), -1)
@@ -57,7 +68,7 @@ def interpret(labels: Raw | None, outputs: int) -> Truth:
             f"each label has {rows.shape[1]} values, but the model gives {outputs}. Check --labels."
         )
     if rows.dtype.kind in "US" and rows.shape[1] == 1:
-        return _named_classes(rows[:, 0], max(outputs, 2))
+        return _named_classes(rows[:, 0], outputs, names)
     if rows.dtype.kind not in "buif" or not np.isfinite(rows).all():
         raise InputError("the labels must be class names or finite numbers. Check --labels.")
     numbers = rows.astype(np.float64)

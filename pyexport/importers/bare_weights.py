@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import islice
 
 from pyexport.errors import InputError
-from pyexport.importers.activations import apply_activations
 from pyexport.importers.chain import Affine, Linear, Step, fold
 from pyexport.importers.model import Imported, ImportOptions, Tensors
 from pyexport.network import Activation, Function
@@ -142,14 +141,15 @@ def _model_tensors(stored: Tensors) -> Tensors:
     return tensors
 
 
-def import_weights(stored: Tensors, options: ImportOptions) -> Imported:
+def import_weights(stored: Tensors, options: ImportOptions, in_order: bool = False) -> Imported:
+    """``in_order`` says that the file lists each layer's weights and bias in the model's order."""
     if options.start or options.end:
         raise InputError("--from and --to need a graph, and this file has none. Select layers with --order.")
     if unknown := [name for name in options.order or () if name not in stored]:
         raise InputError(
             f"--order names {unknown[0]}, which the file lacks. `pyexport inspect` lists its tensors."
         )
-    order = options.order or _infer_order(_model_tensors(stored))
+    order = options.order or (list if in_order else _infer_order)(_model_tensors(stored))
     usual, other = _orientations(order)
     try:
         network = fold(_steps(stored, order, usual))
@@ -159,8 +159,7 @@ def import_weights(stored: Tensors, options: ImportOptions) -> Imported:
         except InputError:
             raise error from None
     if options.activations:
-        reason = "the file has no graph to run, and the activations were given"
-        return Imported(apply_activations(network, options.activations), reason)
+        return Imported(network, "the file has no graph to run, and the activations were given")
     notice = (
         f"ASSUMED ReLU on hidden layers and nothing on the last ({network}), as the file holds no activations. "
         "If that is wrong, give --activations."

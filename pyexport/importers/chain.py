@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyexport import limits
 from pyexport.arrays import Floats
 from pyexport.errors import InputError
 from pyexport.network import Activation, Dense, Function, Head, Network
@@ -39,6 +40,19 @@ def batch_norm(
 ) -> Affine:
     scale = _floats(gamma) / np.sqrt(_floats(variance) + epsilon)
     return Affine(name, scale, _floats(beta) - _floats(mean) * scale)
+
+
+def elementwise(name: str, op: str, constant: ArrayLike, samples_first: bool) -> Affine:
+    """``Add``, ``Sub``, ``Mul`` or ``Div`` with a constant. Only a subtraction may have the samples second."""
+    value = _floats(constant)
+    match op:
+        case "Mul":
+            return Affine(name, scale=value)
+        case "Div":
+            return Affine(name, scale=1 / value)
+        case "Sub":
+            return Affine(name, offset=-value) if samples_first else Affine(name, -1.0, value)
+    return Affine(name, offset=value)
 
 
 def _per_value(step: Affine, width: int) -> tuple[Floats, Floats]:
@@ -85,6 +99,7 @@ def fold(steps: Iterable[Step]) -> Network:
         match step:
             case Linear():
                 layers.append(_dense(step, waiting))
+                limits.check("the model", len(layers), limits.LAYERS, "layers")
                 waiting.clear()
             case Affine() if still_linear:
                 last = layers[-1]

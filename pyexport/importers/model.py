@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
-from pyexport.arrays import Floats
+from pyexport.bundle import Layer
 from pyexport.importers.activations import parse_activations
 from pyexport.network import Activation, Head, Network
+from pyexport.preprocessing import Preprocessing
 
 Tensors = Mapping[str, NDArray[Any]]
 Names = str | Sequence[str] | None  # a list, or one text with commas
@@ -38,7 +40,7 @@ class Framework:
     """The model as its own framework runs it."""
 
     name: str
-    run: Callable[[Floats], NDArray[Any]]
+    run: Callable[[NDArray[Any]], NDArray[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,10 @@ class Imported:
     network: Network
     framework: Framework | str  # or why there is none to check against
     notices: tuple[str, ...] = ()
+    preprocessing: Preprocessing | None = None  # what the file says is done to raw data
+    layers: tuple[Layer, ...] | None = (
+        None  # of a model that is quantised already; ``framework`` then takes integers
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,3 +63,15 @@ class ModelFile:
     tensors: Tensors
     build: Callable[[ImportOptions], Imported]
     notices: tuple[str, ...] = ()
+
+
+def run_singly(
+    run: Callable[[NDArray[Any]], Any], declared: Sequence[int], samples: NDArray[Any]
+) -> NDArray[Any]:
+    """Feed one sample at a time, in the shape that the graph declares, since many fix their batch size."""
+    width = samples.shape[1]
+    shape = [max(int(size), 1) for size in declared]
+    if not shape or np.prod(shape) % width:
+        shape = [1, width]
+    copies = int(np.prod(shape)) // width
+    return np.array([np.reshape(run(np.resize(sample, shape)), (copies, -1))[0] for sample in samples])

@@ -1,6 +1,7 @@
 """TensorFlow checkpoints, with or without their ``.meta`` graph."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,9 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyexport import limits
 from pyexport.errors import InputError, first_line
 from pyexport.importers.bare_weights import import_weights
 from pyexport.importers.model import Imported, ImportOptions, ModelFile, Tensors
+from pyexport.importers.tf_functions import inline_functions
 from pyexport.importers.tf_graph import TfGraph
 from pyexport.importers.tf_nodes import import_graph
 from pyexport.tensorflow_runtime import silenced, tensorflow
@@ -77,6 +80,7 @@ def read_variables(prefix: Path) -> dict[str, NDArray[Any]]:
     try:
         with silenced():
             reader = tf.compat.v1.train.NewCheckpointReader(str(prefix))
+            limits.check_shapes(prefix.name, reader.get_variable_to_shape_map().values())
             return {
                 name: np.asarray(reader.get_tensor(name))
                 for name in sorted(reader.get_variable_to_shape_map())
@@ -103,7 +107,7 @@ def _choose_weights(variables: Tensors, ema: bool) -> tuple[Tensors, tuple[str, 
     return {**variables, **shadows}, (f"The moving averages of {len(shadows)} variables were taken.",)
 
 
-def graph_with_variables(graph_def: Any, variables: Tensors) -> TfGraph:
+def _graph_with(graph_def: Any, variables: Tensors) -> TfGraph:
     def value(name: str) -> NDArray[Any]:
         key = keys.get(name, name)
         if key not in variables:
@@ -113,6 +117,7 @@ def graph_with_variables(graph_def: Any, variables: Tensors) -> TfGraph:
         return variables[key]
 
     graph = TfGraph(graph_def, value)
+    inline_functions(graph, graph_def.library)
     keys = graph.checkpoint_keys()
     return graph
 
@@ -130,14 +135,21 @@ def _read_graph(meta: Path) -> Any:
     return graph_def
 
 
-def _build(prefix: Path, stored: Tensors, options: ImportOptions) -> Imported:
+def build_from_variables(
+    stored: Tensors, graph_def: Any, options: ImportOptions, outputs: Sequence[str] = ()
+) -> Imported:
+    """``graph_def`` may be None. One that declares no ``outputs`` is taken to be a training graph."""
     variables, notices = _choose_weights(stored, options.ema)
-    meta = Path(f"{prefix}.meta")
-    if meta.is_file():
-        imported = import_graph(graph_with_variables(_read_graph(meta), variables), options)
-    else:
+    if graph_def is None:
         imported = import_weights(variables, options)
+    else:
+        imported = import_graph(_graph_with(graph_def, variables), options, outputs, for_training=not outputs)
     return replace(imported, notices=notices + imported.notices)
+
+
+def _build(prefix: Path, variables: Tensors, options: ImportOptions) -> Imported:
+    meta = Path(f"{prefix}.meta")
+    return build_from_variables(variables, _read_graph(meta) if meta.is_file() else None, options)
 
 
 def read(path: Path) -> ModelFile:

@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyexport import limits
 from pyexport.arrays import Floats
 from pyexport.errors import InputError, first_line
+from pyexport.importers.model import run_singly
 from pyexport.tensorflow_runtime import silenced, tensorflow
 
 VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
@@ -54,6 +56,7 @@ class TfGraph:
         }
         self._variable_value = variable_value
         self._versions = graph_def.versions
+        self.renamed: dict[str, str] = {}
         missing = {node_name(each) for inputs in self.inputs.values() for each in inputs} - set(self.nodes)
         if missing:
             raise InputError(f"the graph is damaged: it uses {min(missing)}, which it lacks. Save it again.")
@@ -64,10 +67,10 @@ class TfGraph:
     def operands(self, tensor: str) -> list[str]:
         return self.inputs[node_name(tensor)]
 
-    def origin(self, tensor: str) -> str:
+    def origin(self, tensor: str, stop: str | None = None) -> str:
         """The tensor that this one is a copy of."""
         for _ in self.nodes:
-            if self.op(tensor) not in COPIES:
+            if tensor == stop or self.op(tensor) not in COPIES:
                 break
             tensor = self.operands(tensor)[0]
         return tensor
@@ -76,6 +79,21 @@ class TfGraph:
         """Make a node a plain copy of ``tensor``."""
         self.nodes[name] = type(self.nodes[name])(name=name, op="Identity")
         self.inputs[name] = [tensor]
+
+    def split_copies(self) -> None:
+        """Give each output of an IdentityN, which is what an inlined call becomes, a copy of its own."""
+        renamed = {}
+        for name, node in list(self.nodes.items()):
+            if node.op == "IdentityN":
+                for index, source in enumerate(self.inputs[name]):
+                    copy = renamed[tensor_name(f"{name}:{index}")] = (
+                        f"{name}/output_{index}" if index else name
+                    )
+                    self.nodes[copy] = node
+                    self.bypass(copy, source)
+        for inputs in self.inputs.values():
+            inputs[:] = [renamed.get(each, each) for each in inputs]
+        self.renamed = renamed
 
     def checkpoint_keys(self) -> dict[str, str]:
         """Each variable's name in the checkpoint, as the graph's own saver pairs them."""
@@ -93,26 +111,23 @@ class TfGraph:
         if self.op(tensor) in VARIABLES:
             return self._variable_value(tensor)
         if self.op(tensor) == "Const":
-            return np.asarray(tensorflow().make_ndarray(self.nodes[tensor].attr["value"].tensor))
+            stored = self.nodes[tensor].attr["value"].tensor
+            limits.check_shapes(tensor, [[dim.size for dim in stored.tensor_shape.dim]])
+            return np.asarray(tensorflow().make_ndarray(stored))
         with self._session(tensor) as (session, result, _):
             return np.asarray(session.run(result))
 
     def run(self, start: str, end: str, samples: Floats) -> NDArray[Any]:
-        """Feed ``samples`` at ``start``, one at a time, since graphs often fix their batch size."""
         with self._session(end, start) as (session, result, fed):
-            shape = self._feed_shape(start, samples.shape[1])
-            copies = max(1, int(np.prod(shape)) // samples.shape[1])
-            outputs = [session.run(result, {fed: np.resize(sample, shape)}) for sample in samples]
-        return np.array([np.reshape(output, (copies, -1))[0] for output in outputs])
+            return run_singly(lambda sample: session.run(result, {fed: sample}), self._shape(start), samples)
 
-    def _feed_shape(self, start: str, width: int) -> list[int]:
-        node = self.nodes[node_name(start)]
+    def _shape(self, tensor: str) -> list[int]:
+        node = self.nodes[node_name(tensor)]
         recorded = node.attr["_output_shapes"].list.shape if "_output_shapes" in node.attr else []
-        index = int(start.partition(":")[2] or 0)
-        declared = node.attr["shape"].shape if "shape" in node.attr else None
-        shape = recorded[index] if index < len(recorded) else declared
-        sizes = [max(dim.size, 1) for dim in shape.dim] if shape is not None else []
-        return sizes if sizes and np.prod(sizes) % width == 0 else [1, width]
+        index = int(tensor.partition(":")[2] or 0)
+        if index < len(recorded):
+            return [dim.size for dim in recorded[index].dim]
+        return [dim.size for dim in node.attr["shape"].shape.dim] if "shape" in node.attr else []
 
     def _feed_type(self, start: str) -> Any:
         """The type of the fed tensor, as the operation that makes it or one that takes it declares."""
@@ -132,8 +147,7 @@ class TfGraph:
         feed_name = "pyexport_samples"
 
         def reference(tensor: str) -> str:
-            while tensor != fed and self.op(tensor) in COPIES:
-                tensor = self.operands(tensor)[0]
+            tensor = self.origin(tensor, stop=fed)
             if tensor != fed and node_name(tensor) not in seen:
                 seen.add(node_name(tensor))
                 pending.append(node_name(tensor))

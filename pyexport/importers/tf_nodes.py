@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from pyexport.errors import InputError
-from pyexport.importers.chain import Affine, Linear, Step
+from pyexport.importers.chain import Linear, Step, elementwise
 from pyexport.importers.model import Framework, Imported, ImportOptions
 from pyexport.importers.tf_graph import COPIES, SHAPES, TfGraph, node_name
 from pyexport.importers.tf_inference import prepare_for_inference
@@ -20,7 +20,7 @@ _GRADIENTS = re.compile(r"(^|/)(gradients(_\d+)?|gradient_tape)/")
 _READOUTS = re.compile(
     r"Arg(Max|Min)|(In)?TopK.*|.*Summary.*|.*CrossEntropy.*|.*Grad|Greater.*|Less.*|(Not)?Equal|Round|ZerosLike|Assert"
 )
-# What hand-written losses and statistics start with. A graph that names its outputs needs no such guess.
+# What hand-written losses and statistics start with. Only a training graph needs this guess.
 _LOSS_OPS = {
     "Log",
     "Neg",
@@ -42,7 +42,15 @@ _FUNCTIONS = {
     "Tanh": Function.TANH,
 }
 _HEADS = {"Softmax": Head.SOFTMAX, "LogSoftmax": Head.LOG_SOFTMAX}
-_ELEMENTWISE = {"BiasAdd", "Add", "AddV2", "Sub", "Mul", "RealDiv", "Div"}
+_ELEMENTWISE = {
+    "BiasAdd": "Add",
+    "Add": "Add",
+    "AddV2": "Add",
+    "Sub": "Sub",
+    "Mul": "Mul",
+    "RealDiv": "Div",
+    "Div": "Div",
+}
 _FLOAT_TYPES = {1, 2}  # DT_FLOAT and DT_DOUBLE
 
 
@@ -75,15 +83,8 @@ def _dense_steps(graph: TfGraph, name: str, weights_at: int) -> list[Step]:
 
 
 def _elementwise_steps(graph: TfGraph, name: str, constant_at: int) -> list[Step]:
-    value = graph.constant(graph.inputs[name][constant_at]).astype(float)
-    match graph.op(name):
-        case "Mul":
-            return [Affine(name, scale=value)]
-        case "RealDiv" | "Div":
-            return [Affine(name, scale=1 / value)]
-        case "Sub":
-            return [Affine(name, offset=-value) if constant_at else Affine(name, -1.0, value)]
-    return [Affine(name, offset=value)]
+    value = graph.constant(graph.inputs[name][constant_at])
+    return [elementwise(name, _ELEMENTWISE[graph.op(name)], value, samples_first=constant_at == 1)]
 
 
 def _written_out_leak(graph: TfGraph, name: str, carriers: set[str]) -> tuple[str, str, float] | None:
@@ -121,7 +122,8 @@ def _describe(graph: TfGraph, name: str, carriers: set[str], guess_losses: bool)
         return node(Role.HEAD, lambda: [_HEADS[op]])
     if op in COPIES | _RESHAPES or (op == "Cast" and attributes["DstT"].type in _FLOAT_TYPES):
         return Node(name, op, Role.PASSES, tuple(each for each in sources if each == inputs[0]))
-    if _READOUTS.fullmatch(op) or (guess_losses and (len(set(sources)) > 1 or op in _LOSS_OPS)):
+    against_labels = len(set(sources)) > 1 and op not in ("Add", "AddV2", "ConcatV2")
+    if _READOUTS.fullmatch(op) or (guess_losses and (against_labels or op in _LOSS_OPS)):
         return node(Role.READOUT)
     return node(Role.UNSUPPORTED)
 
@@ -144,16 +146,18 @@ def _nodes(graph: TfGraph, guess_losses: bool) -> dict[str, Node]:
     return nodes
 
 
-def import_graph(graph: TfGraph, options: ImportOptions, outputs: Sequence[str] = ()) -> Imported:
+def import_graph(
+    graph: TfGraph, options: ImportOptions, outputs: Sequence[str] = (), for_training: bool = False
+) -> Imported:
     notices = prepare_for_inference(graph)
-    nodes = _nodes(graph, guess_losses=not outputs)
+    nodes = _nodes(graph, guess_losses=for_training)
     if not nodes:
         raise InputError("the graph has no placeholder, queue or iterator to take samples from.")
     # A second tower over the moving averages is the same model. --ema chooses the weights instead.
     shadowed = [node for node in nodes.values() if "ExponentialMovingAverage" in node.identity]
     if len(shadowed) < sum(node.role is Role.DENSE for node in nodes.values()) and not options.end:
         nodes.update({node.name: replace(node, role=Role.READOUT, identity="") for node in shadowed})
-    found = walk(nodes, options, outputs)
+    found = walk(nodes, options, [graph.renamed.get(each, each) for each in outputs])
     framework = Framework(
         f"TensorFlow {tensorflow().__version__}", partial(graph.run, found.start, found.end)
     )

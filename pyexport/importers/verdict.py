@@ -1,16 +1,31 @@
 """The import verdict: does our float network compute what the framework does?"""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from pyexport import reference
 from pyexport.arrays import Floats
+from pyexport.bundle import Layer
 from pyexport.errors import InputError
-from pyexport.importers.model import Imported
+from pyexport.importers.model import Framework, Imported
 from pyexport.network import Head
 from pyexport.verdict import Status, Verdict
 
 SAMPLES = 200
 # Of the largest output. float32 sums differ from ours by about a hundredth of this.
 TOLERANCE = 1e-4
+
+
+def _integer_verdict(framework: Framework, layers: Sequence[Layer], inputs: Floats) -> Verdict:
+    """A model that came quantised must give its framework's very integers."""
+    integers = layers[0].input.quantise(inputs)
+    ours = reference.run_layers(layers, integers)[-1].activations
+    if wrong := np.count_nonzero(framework.run(integers) != ours):
+        return Verdict(
+            Status.FAIL, f"{wrong:,} of {ours.size:,} integer outputs differ from {framework.name}"
+        )
+    return Verdict(Status.PASS, f"all {ours.size:,} integer outputs equal those of {framework.name}")
 
 
 def import_verdict(imported: Imported, inputs: Floats) -> Verdict:
@@ -20,6 +35,8 @@ def import_verdict(imported: Imported, inputs: Floats) -> Verdict:
     # Rounded as the framework will round them, so that both see the same numbers.
     inputs = inputs[:: -(-len(inputs) // SAMPLES)].astype(np.float32).astype(np.float64)
     try:
+        if imported.layers:
+            return _integer_verdict(framework, imported.layers, inputs)
         theirs = np.asarray(framework.run(inputs), dtype=np.float64).reshape(len(inputs), -1)
     except InputError as error:
         return Verdict(Status.NOT_CHECKED, str(error))

@@ -1,5 +1,6 @@
 """Finds the MLP in a graph, whatever format the graph came from."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -34,12 +35,14 @@ class Node:
 @dataclass(frozen=True, eq=False)
 class Walk:
     network: Network
+    chain: list[Node]
     start: str  # the node whose output is the network's input
     end: str
     notice: str
 
 
 Graph = Mapping[str, Node]
+_JOINS = "add|sub|mul|concat|average|eltwise|max|min"
 _IN_CHAIN = (Role.DENSE, Role.STEP, Role.HEAD, Role.PASSES)
 
 
@@ -77,7 +80,7 @@ def _last_dense(graph: Graph, start: str | None, outputs: Sequence[str]) -> str:
     if start:
         dense = [name for name in dense if start in ancestors(graph, [name])]
     if not dense:
-        ops = _listed(node.op for node in graph.values() if node.role is Role.UNSUPPORTED)
+        ops = _listed(f"{node.name} ({node.op})" for node in graph.values() if node.role is Role.UNSUPPORTED)
         raise InputError(
             f"the graph has no dense layer{f', only {ops}' if ops else ''}. Only MLPs are supported."
         )
@@ -151,7 +154,11 @@ def _refuse(graph: Graph, node: Node, after: Sequence[Node]) -> InputError:
         each for each in graph.values() if each.name in before and each.role not in (Role.INPUT, *_IN_CHAIN)
     ]
     ops = _listed(each.op for each in foreign)
-    what = "joins branches" if len(set(node.sources)) > 1 else "is not supported"
+    what = (
+        "joins branches, which an MLP never does"
+        if re.match(_JOINS, node.op, re.I) and len(node.sources) > 1
+        else "is not supported"
+    )
     problem = f"{node.name} ({node.op}) {what}" + (
         f"; the graph up to it uses {ops}" if len(foreign) > 1 else ""
     )
@@ -165,15 +172,8 @@ def _refuse(graph: Graph, node: Node, after: Sequence[Node]) -> InputError:
     return InputError(f"{problem}. To export only the dense layers after it, add --from {start.name}.")
 
 
-def walk(graph: Graph, options: ImportOptions, outputs: Sequence[str] = ()) -> Walk:
-    """The chain between ``options.start`` and ``options.end``. ``outputs`` are those the file declares."""
-    start = options.start and _named(graph, options.start, "--from")
-    outputs = [name for name in outputs if name in graph]
-    if options.end:
-        end = _named(graph, options.end, "--to")
-    else:
-        end = _follow(graph, _users(graph), _last_dense(graph, start, outputs), outputs)
-
+def chain_between(graph: Graph, start: str | None, end: str) -> list[Node]:
+    """The nodes after ``start``, or after the graph's input, up to ``end``."""
     chain: list[Node] = []
     node = graph[end]
     while node.name != start and node.role is not Role.INPUT:
@@ -185,7 +185,21 @@ def walk(graph: Graph, options: ImportOptions, outputs: Sequence[str] = ()) -> W
         node = graph[node.sources[0]]
     if start and node.name != start:
         raise InputError(f"--from {start} does not lead to {end}. Choose two tensors on one path.")
-    network = fold(step for each in reversed(chain) for step in each.steps())
+    return chain[::-1]
+
+
+def walk(graph: Graph, options: ImportOptions, outputs: Sequence[str] = ()) -> Walk:
+    """The chain between ``options.start`` and ``options.end``. ``outputs`` are those the file declares."""
+    start = options.start and _named(graph, options.start, "--from")
+    outputs = [name for name in outputs if name in graph]
+    if options.end:
+        end = _named(graph, options.end, "--to")
+    else:
+        end = _follow(graph, _users(graph), _last_dense(graph, start, outputs), outputs)
+
+    chain = chain_between(graph, start, end)
+    network = fold(step for node in chain for step in node.steps())
+    start = chain[0].sources[0]
     after = _listed(each.op for each in _next_working(_users(graph), end))
-    notice = f"The model runs from {node.name} to {end}." + (f" Left out after it: {after}." if after else "")
-    return Walk(network, node.name, end, notice)
+    notice = f"The model runs from {start} to {end}." + (f" Left out after it: {after}." if after else "")
+    return Walk(network, chain, start, end, notice)

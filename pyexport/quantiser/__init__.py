@@ -1,6 +1,6 @@
 """Float layers and calibration data in, integer layers out."""
 
-from pyexport.quantiser.affine import quantise
+from pyexport.quantiser.layers import Quantiser, quantise
 from pyexport.quantiser.options import FormatOptions
 
-__all__ = ["FormatOptions", "quantise"]
+__all__ = ["FormatOptions", "Quantiser", "quantise"]

@@ -1,33 +1,146 @@
-"""The number formats that the user asks for."""
+"""The number formats that the user asks for, from arguments and from a TOML file."""
 
-from dataclasses import dataclass
+import re
+import tomllib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pyexport.arithmetic import MAX_BITS, MIN_BITS, Overflow, Rounding
-from pyexport.errors import InputError
+import msgspec
 
-SCHEMES = ("affine",)
+from pyexport import arithmetic
+from pyexport.arithmetic import Format, Overflow, Rounding
+from pyexport.errors import InputError, first_line
+from pyexport.files import PathLike
+
+SCHEMES = ("affine", "qmn")
+Bits = Annotated[int, msgspec.Meta(ge=arithmetic.MIN_BITS, le=arithmetic.MAX_BITS)]
+Width = Bits | str  # a number of bits, leaving the scale to calibration, or a whole format such as Q8.8
+
+
+def q_parts(text: str) -> tuple[int, int, bool]:
+    """Bits, fraction bits and signedness. The m of Qm.n counts the sign, so the width is m + n.
+
+    >>> q_parts("Q8.8"), q_parts("UQ0.8"), q_parts("Q-1.9")
+    ((16, 8, True), (8, 8, False), (8, 9, True))
+    """
+    if not (found := re.fullmatch(r"(U?)Q(-?\d{1,2})\.(-?\d{1,2})", text.strip().upper())):
+        raise InputError(
+            f"{text!r} is not a format. Write Qm.n or UQm.n, where m counts the sign: Q8.8 has 16 bits."
+        )
+    return int(found[2]) + int(found[3]), int(found[3]), not found[1]
+
+
+def q_format(text: str) -> Format:
+    bits, fraction, signed = q_parts(text)
+    if not arithmetic.MIN_BITS <= bits <= arithmetic.MAX_BITS:
+        raise InputError(f"{text} has {bits} bits, as m counts the sign. Choose a format of 2 to 16.")
+    return Format(bits, signed, 2.0**-fraction)
+
+
+class LayerOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """None leaves a setting to the level above."""
+
+    weights: Width | None = None
+    activations: Width | None = None
+    bias: str | None = None
+    accumulator_bits: Annotated[int, msgspec.Meta(ge=2, le=arithmetic.MAX_ACCUMULATOR_BITS)] | None = None
+    unsigned: bool | None = None
+    rounding: Rounding | None = None
+    overflow: Overflow | None = None
+    weight_rounding: Literal["nearest", "compensated"] | None = None
+
+    def over(self, base: "LayerOptions") -> "LayerOptions":
+        given = {name: value for name, value in msgspec.structs.asdict(self).items() if value is not None}
+        return msgspec.structs.replace(base, **given)
+
+
+class _File(LayerOptions, frozen=True, forbid_unknown_fields=True):
+    scheme: Literal["affine", "qmn"] | None = None
+    input: Width | None = None
+    output: Width | None = None
+    layer: dict[str, LayerOptions] = {}
+
+
+_DEFAULTS = LayerOptions(8, 8, unsigned=False, rounding=Rounding.HALF_UP, overflow=Overflow.SATURATE)
+_FLAGS = {
+    "weights": "--weight-bits",
+    "activations": "--activation-bits",
+    "input": "--input-bits",
+    "output": "--output-bits",
+}
+
+
+def _read_file(path: PathLike) -> dict[str, Any]:
+    try:
+        content = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        msgspec.convert(content, _File)
+    except (OSError, ValueError, msgspec.ValidationError) as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise InputError(f"can't use {path}: {cause}. docs/formats.md describes the file.") from error
+    return content
 
 
 @dataclass(frozen=True)
 class FormatOptions:
     scheme: str = "affine"
-    weight_bits: int = 8
-    activation_bits: int = 8
-    output_bits: int = 16  # close logits decide the class, and only the last layer pays for the width
-    rounding: Rounding | str = Rounding.HALF_UP
-    overflow: Overflow | str = Overflow.SATURATE
+    input: Width = 8
+    # Close logits decide the class, and only the last layer pays for the width.
+    output: Width = 16
+    every_layer: LayerOptions = _DEFAULTS
+    overrides: dict[int, LayerOptions] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        for name in ("weight_bits", "activation_bits", "output_bits"):
-            if not MIN_BITS <= getattr(self, name) <= MAX_BITS:
-                flag = "--" + name.replace("_", "-")
-                raise InputError(f"{flag} must be {MIN_BITS} to {MAX_BITS}, not {getattr(self, name)}.")
-        for name, choices in (
-            ("scheme", SCHEMES),
-            ("rounding", list(Rounding)),
-            ("overflow", list(Overflow)),
-        ):
-            if getattr(self, name) not in choices:
-                raise InputError(
-                    f"there is no {name} {getattr(self, name)!r}. Choose from {', '.join(choices)}."
-                )
+    @classmethod
+    def parse(cls, file: PathLike | None = None, **arguments: Any) -> Self:
+        """``arguments`` have the names of the file's top-level keys, and win over them unless None."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            asked = msgspec.convert({**(_read_file(file) if file else {}), **given}, _File)
+        except msgspec.ValidationError as error:
+            name = str(error).rpartition("$.")[2].strip("`")
+            flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
+            raise InputError(
+                f"{flag} can't be {given.get(name)!r}. docs/formats.md lists what it takes."
+            ) from error
+        if not all(key.isdecimal() for key in asked.layer):
+            raise InputError(f"{file}: layers are numbered from 0, as in [layer.0].")
+        common = LayerOptions(*(getattr(asked, name) for name in LayerOptions.__struct_fields__)).over(
+            _DEFAULTS
+        )
+        hidden = common.activations or 8
+        overrides = {int(key): value for key, value in asked.layer.items()}
+        widths = [asked.input, asked.output]
+        widths += [
+            width
+            for each in (common, *overrides.values())
+            for width in (each.weights, each.activations, each.bias)
+        ]
+        has_points = any(isinstance(width, str) for width in widths)
+        if has_points and asked.scheme == "affine":
+            raise InputError(
+                "a format such as Q8.8 belongs to the qmn scheme. Give --scheme qmn, or numbers of bits."
+            )
+        return cls(
+            scheme=asked.scheme or ("qmn" if has_points else "affine"),
+            input=asked.input or hidden,
+            output=asked.output or (hidden if isinstance(hidden, str) else 16),
+            every_layer=common,
+            overrides=overrides,
+        )
+
+    def of_layer(self, index: int, layers: int) -> LayerOptions:
+        if beyond := [key for key in self.overrides if key >= layers]:
+            raise InputError(f"the formats name layer {beyond[0]}, and the model's are 0 to {layers - 1}.")
+        base = (
+            LayerOptions(activations=self.output).over(self.every_layer)
+            if index == layers - 1
+            else self.every_layer
+        )
+        return self.overrides.get(index, LayerOptions()).over(base)
+
+    def with_weight_bits(self, widths: list[int]) -> Self:
+        overrides = {
+            at: LayerOptions(bits).over(self.overrides.get(at, LayerOptions()))
+            for at, bits in enumerate(widths)
+        }
+        return replace(self, overrides={**self.overrides, **overrides})

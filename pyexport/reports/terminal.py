@@ -47,10 +47,8 @@ def show_table(console: Console, headings: Sequence[str], rows: Iterable[Sequenc
 
 def show_notes(console: Console, notices: Iterable[str], warnings: Iterable[str] = ()) -> None:
     for notice in notices:
-        assumed = notice.startswith("ASSUMED")
-        show_line(
-            console, "Warning" if assumed else "Note", notice, style="bold yellow" if assumed else "dim"
-        )
+        grave = notice.startswith(("ASSUMED", "CLIPPED", "WRAPS"))
+        show_line(console, "Warning" if grave else "Note", notice, style="bold yellow" if grave else "dim")
     for warning in warnings:
         show_line(console, "Warning", warning, style="bold yellow")
 
@@ -66,6 +64,7 @@ def show_result(console: Console, result: Result) -> None:
     show_line(console, "Model", f"{run.model}: {run.network}")
     show_line(console, "Data", run.data or "none given, so the inputs are random")
     show_line(console, "Core", f"{run.core}, simulated in {' and '.join(tally.tools)}, seed {run.seed}")
+    show_line(console, "Formats", run.formats)
     if run.injected_fault:
         show_line(console, "Injected", "layer {}, input {}, neuron {}, bit {}".format(*run.injected_fault))
     if result.scope.label:
@@ -101,25 +100,56 @@ def show_result(console: Console, result: Result) -> None:
 
 
 def _format(form: Format) -> str:
-    return f"{'int' if form.signed else 'uint'}{form.bits}, step {form.scale:.4g}, zero {form.zero}"
+    return (
+        form.q_name
+        or f"{'int' if form.signed else 'uint'}{form.bits}, step {form.scale:.4g}, zero {form.zero}"
+    )
+
+
+def show_search(console: Console, bundle: Bundle) -> None:
+    if search := bundle.provenance.search:
+        chosen = tuple(layer.weight_bits for layer in bundle.layers)
+        show_line(
+            console,
+            "Search",
+            f"{search.samples:,} held-out samples; the float model scores {search.float_accuracy:.2%}",
+        )
+        show_table(
+            console,
+            ("Weight bits", "Bytes", "Accuracy", ""),
+            (
+                (
+                    ", ".join(map(str, trial.weight_bits)),
+                    f"{trial.weight_bytes:,}",
+                    f"{trial.accuracy:.2%}",
+                    "chosen" if trial.weight_bits == chosen else "holds" if trial.holds else "too low",
+                )
+                for trial in sorted(search.trials, key=lambda trial: -trial.weight_bytes)
+            ),
+        )
+        console.print()
 
 
 def show_bundle(console: Console, bundle: Bundle) -> None:
     show_line(console, "Model", f"{bundle.provenance.model} ({bundle.provenance.kind}): {bundle.network}")
     show_line(console, "Scheme", f"{bundle.scheme}, calibrated on {bundle.provenance.calibration}")
-    show_line(console, "Input", _format(bundle.layers[0].input))
+    convention = "; the m of Qm.n counts the sign" if bundle.scheme == "qmn" else ""
+    show_line(console, "Input", _format(bundle.layers[0].input) + convention)
     show_notes(console, bundle.provenance.notices)
     console.print()
     show_table(
         console,
-        ("Layer", "Shape", "Weights", "Accumulator", "Output", "Rounding", "Overflow"),
+        ("Layer", "Shape", "Weights", "Bias", "Accumulator", "Output", "Rounding", "Overflow"),
         (
             (
                 index,
                 f"{layer.inputs} x {layer.outputs}",
-                f"int{layer.weight_bits}",
-                f"{layer.needed_accumulator_bits} bits",
-                _format(layer.output),
+                layer.weight_format.q_name if bundle.scheme == "qmn" else f"int{layer.weight_bits}",
+                f"{layer.bias_format.bits} bits << {layer.bias_format.shift}"
+                if layer.bias_format
+                else "aligned",
+                f"{layer.accumulator_bits or layer.proved_accumulator_bits} bits",
+                _format(layer.output) + (", by table" if layer.table else ""),
                 layer.rounding,
                 layer.overflow,
             )

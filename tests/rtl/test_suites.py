@@ -50,7 +50,12 @@ def run_suite(simulator, core, suite, folder, monkeypatch, sizes=""):
     }
     if simulator == "verilator":
         # cocotb-test sets PYTHONHOME, which would break the Python that Verilator's makefile runs.
-        arguments["make_args"] = ["-j2", "OPT_FAST=-O0", "OPT_GLOBAL=-O0", "PYTHON3=env -u PYTHONHOME -u PYTHONPATH python3"]
+        arguments["make_args"] = [
+            "-j2",
+            "OPT_FAST=-O0",
+            "OPT_GLOBAL=-O0",
+            "PYTHON3=env -u PYTHONHOME -u PYTHONPATH python3",
+        ]
 
     def build(place, **more):
         sources = [str(place / name) for name in design.compiled]

@@ -1,0 +1,113 @@
+"""Takes from the data what export needs: its normalisation, and samples to calibrate and to judge on."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyexport.arrays import Floats
+from pyexport.data import Dataset
+from pyexport.data.dataset import Raw
+from pyexport.errors import InputError
+from pyexport.preprocessing import Preprocessing
+
+NORMALISATIONS = ("minmax", "standard")
+_MOST_SAMPLES = 5000
+_MOST_VALUES = 1 << 23
+Range = tuple[float, float]
+
+
+def _statistics(dataset: Dataset, scale: float, method: str) -> tuple[Floats, Floats]:
+    scaled = Preprocessing(scale)
+    low, high, total = (
+        np.full(dataset.width, np.inf),
+        np.full(dataset.width, -np.inf),
+        np.zeros(dataset.width),
+    )
+    for _, raw in dataset.batches(1024):
+        values = scaled(raw)
+        low, high, total = (
+            np.minimum(low, values.min(axis=0)),
+            np.maximum(high, values.max(axis=0)),
+            total + values.sum(axis=0),
+        )
+    offsets, spread = low, high - low
+    if method == "standard":
+        offsets = total / dataset.count
+        squares = sum(((scaled(raw) - offsets) ** 2).sum(axis=0) for _, raw in dataset.batches(1024))
+        spread = np.sqrt(squares / dataset.count)
+    # A constant feature is only shifted, as scikit-learn does.
+    return offsets, np.where(high > low, spread, 1.0)
+
+
+def choose_preprocessing(
+    dataset: Dataset | None,
+    input_scale: float | None,
+    normalize: str | None,
+    mean: float | Sequence[float] | None,
+    deviation: float | Sequence[float] | None,
+) -> Preprocessing | None:
+    """None if nothing was asked for."""
+    if all(each is None for each in (input_scale, normalize, mean, deviation)):
+        return None
+    scale = 1.0 if input_scale is None else input_scale
+    offsets, divisors = (
+        np.ravel(0.0 if mean is None else mean),
+        np.ravel(1.0 if deviation is None else deviation),
+    )
+    if normalize is not None:
+        if normalize not in NORMALISATIONS:
+            raise InputError(f"--normalize must be {' or '.join(NORMALISATIONS)}, not {normalize!r}.")
+        if dataset is None or mean is not None or deviation is not None:
+            raise InputError(
+                "--normalize measures --data. Give it data, or give --mean and --deviation instead."
+            )
+        offsets, divisors = _statistics(dataset, scale, normalize)
+    return Preprocessing(float(scale), tuple(map(float, offsets)), tuple(map(float, divisors)))
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    raw: Raw
+    description: str
+    held_out: Raw | None = None  # the indices of samples that ``raw`` leaves out
+
+
+def _samples_in(input_range: Range, count: int, width: int) -> Floats:
+    """Half uniform, and half corners of the range, which drive the layers further than noise does."""
+    rng = np.random.default_rng(0)
+    uniform = rng.uniform(*input_range, (count // 2, width))
+    corners = np.where(rng.random(uniform.shape) < rng.random((len(uniform), 1)), *input_range)
+    return np.concatenate([uniform, corners])
+
+
+def choose_calibration(
+    dataset: Dataset | None, input_range: Range | None, sizes: Sequence[int], hold_out: bool
+) -> Calibration:
+    if input_range and not (input_range[0] < input_range[1] and all(map(math.isfinite, input_range))):
+        raise InputError(f"--input-range needs LO below HI, not {input_range[0]:g},{input_range[1]:g}.")
+    most = max(100, min(_MOST_SAMPLES, _MOST_VALUES // sum(sizes)))
+    if dataset is None:
+        if input_range is None:
+            raise InputError(
+                "calibration needs the range of the inputs. Give --data, or --input-range LO,HI."
+            )
+        return Calibration(
+            _samples_in(input_range, most, sizes[0]), "random inputs from {:g} to {:g}".format(*input_range)
+        )
+
+    # Samples come from all over the data, which is often sorted by class.
+    order = np.random.default_rng(0).permutation(dataset.count)
+    taken = min(most, -(-dataset.count // 2) if hold_out else dataset.count)
+    held_out = np.sort(order[taken : taken + 2 * most]) if hold_out else None
+    raw, described = dataset.take(order[:taken]), f"{taken:,} samples"
+    if input_range is None:
+        return Calibration(raw, described, held_out)
+    # The range given is the range kept: data is cut to it, and one sample is stretched to both ends.
+    raw = np.clip(raw.astype(np.float64), *input_range)
+    ends = np.repeat(raw[:1], 2, axis=0)
+    ends[:, 0] = input_range
+    return Calibration(
+        np.concatenate([raw, ends]), described + " within {:g} to {:g}".format(*input_range), held_out
+    )

@@ -1,0 +1,62 @@
+"""The few fields of Caffe's format that an MLP uses. Caffe has no package on PyPI to take them from."""
+
+from functools import cache
+from typing import Any
+
+# The old format's layer types, in the order of their codes.
+OLD_TYPES = """NONE ACCURACY BNLL CONCAT CONVOLUTION DATA DROPOUT EUCLIDEAN_LOSS FLATTEN HDF5_DATA HDF5_OUTPUT IM2COL
+    IMAGE_DATA INFOGAIN_LOSS INNER_PRODUCT LRN MULTINOMIAL_LOGISTIC_LOSS POOLING RELU SIGMOID SOFTMAX SOFTMAX_LOSS
+    SPLIT TANH WINDOW_DATA ELTWISE POWER SIGMOID_CROSS_ENTROPY_LOSS HINGE_LOSS MEMORY_DATA ARGMAX THRESHOLD
+    DUMMY_DATA SLICE MVN ABSVAL SILENCE CONTRASTIVE_LOSS EXP DECONVOLUTION""".split()  # noqa: SIM905
+TRAIN, TEST = 0, 1
+
+# A field is name:number:type. A star marks a list, and = gives a default.
+_MESSAGES = {
+    "Shape": "dim:1:int64*",
+    "Blob": "height:3:int32 width:4:int32 data:5:float* shape:7:Shape double_data:8:double*",
+    "Rule": "phase:1:Phase",
+    "InnerProduct": "num_output:1:uint32 bias_term:2:bool=true axis:5:int32=1 transpose:6:bool",
+    "Relu": "negative_slope:1:float",
+    "BatchNorm": "eps:3:float=1e-5",
+    "Power": "power:1:float=1 scale:2:float=1 shift:3:float",
+    "Transform": "scale:1:float=1 mean_file:4:string mean_value:5:float*",
+    "OldData": "scale:2:float=1 mean_file:3:string",
+    "Layer": """name:1:string type:2:string bottom:3:string* top:4:string* blobs:7:Blob* include:8:Rule*
+        exclude:9:Rule* transform_param:100:Transform data_param:107:OldData inner_product_param:117:InnerProduct
+        power_param:122:Power relu_param:123:Relu batch_norm_param:139:BatchNorm""",
+    "OldLayer": """bottom:2:string* top:3:string* name:4:string type:5:OldType blobs:6:Blob* data_param:11:OldData
+        inner_product_param:17:InnerProduct power_param:21:Power relu_param:30:Relu include:32:Rule*
+        exclude:33:Rule* transform_param:36:Transform""",
+    "Net": "name:1:string layers:2:OldLayer* input:3:string* layer:100:Layer*",
+}
+_ENUMS = {"Phase": ["TRAIN", "TEST"], "OldType": OLD_TYPES}
+
+
+@cache
+def net_type() -> Any:
+    """The protobuf class of a whole network."""
+    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+    kinds = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="caffe_subset.proto", syntax="proto2")
+    for name, members in _ENUMS.items():
+        file.enum_type.add(name=name, value=[{"name": each, "number": at} for at, each in enumerate(members)])
+    for name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=name)
+        for text in fields.split():
+            declaration, _, default = text.partition("=")
+            field_name, number, kind = declaration.rstrip("*").split(":")
+            label = kinds.LABEL_REPEATED if declaration.endswith("*") else kinds.LABEL_OPTIONAL
+            field = message.field.add(
+                name=field_name, number=int(number), label=label, default_value=default or None
+            )
+            if kind in _MESSAGES or kind in _ENUMS:
+                field.type, field.type_name = (
+                    kinds.TYPE_ENUM if kind in _ENUMS else kinds.TYPE_MESSAGE,
+                    f".{kind}",
+                )
+            else:
+                field.type = getattr(kinds, f"TYPE_{kind.upper()}")
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Net"))

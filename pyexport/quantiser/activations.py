@@ -1,0 +1,79 @@
+"""Turns a float activation into a clamp or a table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyexport.arithmetic import TABLE_SEGMENTS, Format
+from pyexport.arrays import Floats
+from pyexport.bundle import Table
+from pyexport.network import Activation, Function
+from pyexport.quantiser.options import Width, q_format
+from pyexport.quantiser.ranges import ROOMY_BITS, binary_covering, covering, fitted_format
+
+# Each curve's outputs, and the inputs beyond which it is flatter than its table is exact. Fixed ranges let
+# every layer share one table.
+_CURVES = {Function.SIGMOID: ((0.0, 1.0), 10.0), Function.TANH: ((-1.0, 1.0), 5.0)}
+_BINARY_CURVE_INPUT = q_format("Q4.12")
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """What follows the accumulator, in the terms of docs/arithmetic.md."""
+
+    scaled: Format
+    clamp: tuple[int, int]
+    table: Table | None = None
+
+    @property
+    def output(self) -> Format:
+        return self.table.format if self.table else self.scaled
+
+
+def _output_format(
+    activation: Activation, values: Floats, width: Width, unsigned: bool, binary: bool
+) -> Format:
+    if isinstance(width, str):
+        return q_format(width)
+    never_negative = activation.function in (Function.RELU, Function.RELU6, Function.SIGMOID)
+    signed = not (unsigned and (never_negative or not binary))
+    if activation.function in _CURVES:
+        if binary:
+            return Format(width, signed, 2.0 ** (signed - width))
+        return covering(*_CURVES[activation.function][0], width, signed)
+    if activation.function is Function.RELU6 and width >= ROOMY_BITS:
+        return (binary_covering if binary else covering)(0, 6, width, signed)
+    return fitted_format(values, width, signed, binary)
+
+
+def _table(activation: Activation, scaled: Format, output: Format) -> Table:
+    corners = np.linspace(scaled.low, scaled.high + 1, TABLE_SEGMENTS + 1).astype(np.int64)
+    return Table(output.quantise(activation(scaled.dequantise(corners))), output)
+
+
+def _leaky(activation: Activation, output: Format, binary: bool) -> Stage:
+    """A table whose zero falls between two segments, so that the bend is exact."""
+    lowest, highest = output.dequantise(np.array([output.low, output.high])).tolist()
+    slope = activation.slope
+    low = min(lowest / slope, highest / slope) if slope else 0.0
+    # A slight slope would stretch the table over inputs whose outputs hardly differ.
+    reach = max(highest, min(-low, 16 * highest), output.scale)
+    scaled = binary_covering(-reach, reach, 16) if binary else Format(16, True, reach / Format(16).high)
+    limits = scaled.quantise(np.array([low, highest])).tolist()
+    return Stage(scaled, (limits[0], limits[1]), _table(activation, scaled, output))
+
+
+def stage_for(activation: Activation, values: Floats, width: Width, unsigned: bool, binary: bool) -> Stage:
+    """``values`` are the activation's float outputs on the calibration samples."""
+    output = _output_format(activation, values, width, unsigned, binary)
+    match activation.function:
+        case Function.NONE:
+            return Stage(output, (output.low, output.high))
+        case Function.RELU:
+            return Stage(output, (output.zero, output.high))
+        case Function.RELU6:
+            return Stage(output, (output.zero, int(output.quantise(np.array(6.0)))))
+        case Function.LEAKY_RELU:
+            return _leaky(activation, output, binary)
+    scaled = _BINARY_CURVE_INPUT if binary else Format(16, True, _CURVES[activation.function][1] / 2**15)
+    return Stage(scaled, (scaled.low, scaled.high), _table(activation, scaled, output))

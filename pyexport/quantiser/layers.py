@@ -1,0 +1,174 @@
+"""Builds integer layers. ``affine`` has a scale for each neuron and zero points; ``qmn`` only binary points."""
+
+import numpy as np
+
+from pyexport import arithmetic
+from pyexport.arithmetic import BiasFormat, Format, Overflow, Rounding
+from pyexport.arrays import Floats, Ints
+from pyexport.bundle import Layer
+from pyexport.errors import InputError
+from pyexport.network import Dense, Network
+from pyexport.quantiser import weights as weight_rules
+from pyexport.quantiser.activations import stage_for
+from pyexport.quantiser.options import FormatOptions, q_format, q_parts
+from pyexport.quantiser.ranges import binary_covering, covering, fitted_format
+
+# A bias may be this many bits wider than one product, and a shift this many longer.
+_BIAS_HEADROOM, _SHIFT_HEADROOM = 6, 14
+
+
+def _finest_scales(dense: Dense, bits: int, takes: Format, scaled: Format) -> Floats:
+    """Floors for the weights' scales.
+
+    Weight decay leaves dead neurons with weights near 1e-30. At their own scale the bias would need a
+    hundred bits and the shift more, for precision that can't reach the output.
+    """
+    product_bits = bits + takes.bits
+    for_bias = np.abs(dense.biases) / takes.scale / 2.0 ** (product_bits + _BIAS_HEADROOM)
+    return np.asarray(
+        np.maximum(for_bias, scaled.scale / takes.scale / 2.0 ** (product_bits + _SHIFT_HEADROOM))
+    )
+
+
+class Quantiser:
+    """Calibrates once. Each layer is then quantised on its own, so a search can try widths cheaply.
+
+    ``notices`` says where a format that the user gave cut values off.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        calibration: Floats,
+        options: FormatOptions,
+        *,
+        real_data: bool = True,
+        whole_range: bool = False,
+    ) -> None:
+        """``whole_range`` keeps all of the inputs' range, where otherwise rare extremes may be clipped."""
+        self._network, self._binary, self._real_data = network, options.scheme == "qmn", real_data
+        self._values = [calibration, *network.activations(calibration)]
+        self._stages = []
+        self.notices: list[str] = []
+        for index, (dense, values) in enumerate(zip(network.layers, self._values[1:], strict=True)):
+            if not np.isfinite(values).all():
+                raise InputError(f"layer {dense.name} overflows a float on this data. Check --input-scale.")
+            asked = options.of_layer(index, len(network.layers))
+            self._stages.append(
+                stage_for(
+                    dense.activation, values, asked.activations or 8, bool(asked.unsigned), self._binary
+                )
+            )
+        self._takes = [self._input_format(options, whole_range), *(stage.output for stage in self._stages)]
+
+    def _input_format(self, options: FormatOptions, whole_range: bool) -> Format:
+        if isinstance(options.input, str):
+            return q_format(options.input)
+        values = self._values[0]
+        signed = not options.every_layer.unsigned or (self._binary and bool(values.min() < 0))
+        if whole_range:
+            return (binary_covering if self._binary else covering)(
+                values.min(), values.max(), options.input, signed
+            )
+        return fitted_format(values, options.input, signed, self._binary, headroom=False)
+
+    def _weight_scales(self, index: int, width: int | str) -> tuple[int, Floats]:
+        dense = self._network.layers[index]
+        if isinstance(width, str):
+            form = q_format(width)
+            if not form.signed:
+                raise InputError(f"weights are signed, so they can't be {width}. Give a Qm.n format.")
+            self._note_clipped(index, "weights", form.steps(dense.weights), form.low, form.high, width)
+            return form.bits, np.full(len(dense.biases), form.scale)
+        floors = _finest_scales(dense, width, self._takes[index], self._stages[index].scaled)
+        if self._binary:
+            scale = max(weight_rules.layer_scale(dense.weights, width), 2.0 ** np.ceil(np.log2(floors.max())))
+            return width, np.full(len(dense.biases), scale)
+        return width, np.maximum(weight_rules.neuron_scales(dense.weights, width), floors)
+
+    def _note_clipped(self, index: int, kind: str, steps: Floats, low: int, high: int, name: str) -> None:
+        if clipped := np.count_nonzero((steps < low) | (steps > high)):
+            self.notices.append(f"CLIPPED {clipped:,} of layer {index}'s {kind}, which {name} can't hold.")
+
+    def _biases(
+        self, index: int, biases: Floats, steps: Floats, given: str | None
+    ) -> tuple[Ints, BiasFormat | None]:
+        """At the accumulator's scale, whose ``steps`` a given format must be a whole number of."""
+        limit, form = 2.0 ** (arithmetic.MAX_ACCUMULATOR_BITS - 1), None
+        integers = np.rint(biases / steps)
+        if given is not None:
+            bits, fraction, signed = q_parts(given)
+            shift = round(-np.log2(steps[0])) - fraction
+            if shift < 0 or not signed or not 2 <= bits <= arithmetic.MAX_ACCUMULATOR_BITS:
+                raise InputError(
+                    f"layer {index}'s bias can't be {given}: it must be signed, of 2 to 48 bits, with at most the "
+                    f"{fraction + shift} fraction bits of the products."
+                )
+            form, low = BiasFormat(bits, shift), -(1 << bits - 1)
+            integers = np.rint(biases * 2.0**fraction)
+            self._note_clipped(index, "biases", integers, low, ~low, given)
+            integers = np.clip(integers, low, ~low) * 2.0**shift
+        if np.abs(integers).max() >= limit:
+            raise InputError(
+                f"layer {index}'s biases need over 48 bits at the products' scale. Use fewer fraction bits."
+            )
+        return integers.astype(np.int64), form
+
+    def layer(self, index: int, options: FormatOptions) -> Layer:
+        dense, takes, stage = self._network.layers[index], self._takes[index], self._stages[index]
+        asked = options.of_layer(index, len(self._stages))
+        bits, scales = self._weight_scales(index, asked.weights or 8)
+        # Someone who names the format expects each weight to be its own nearest value.
+        worthwhile = (
+            bits < weight_rules.NARROW_BITS and self._real_data and not isinstance(asked.weights, str)
+        )
+        worthwhile &= len(dense.weights) <= weight_rules.WIDEST_COMPENSATED
+        biases = dense.biases
+        if asked.weight_rounding == "compensated" or (asked.weight_rounding is None and worthwhile):
+            weights = weight_rules.compensated(dense.weights, scales, bits, self._values[index])
+            biases = biases + self._values[index].mean(axis=0) @ (dense.weights - weights * scales)
+        else:
+            weights = weight_rules.nearest(dense.weights, scales, bits)
+
+        gains = scales * takes.scale / stage.scaled.scale
+        if self._binary:
+            multipliers, shifts = np.ones(len(gains), np.int64), -np.rint(np.log2(gains)).astype(np.int64)
+        else:
+            multipliers, shifts = arithmetic.split_gain(gains)
+        if shifts.min() < arithmetic.MIN_SHIFT or shifts.max() > arithmetic.MAX_SHIFT:
+            raise InputError(
+                f"layer {index}'s outputs are on too different a scale from its products for any shift. "
+                "Calibrate on more typical data, or choose closer formats."
+            )
+        integer_biases, bias_format = self._biases(index, biases, scales * takes.scale, asked.bias)
+        layer = Layer(
+            weights=weights,
+            biases=integer_biases,
+            multipliers=multipliers,
+            shifts=shifts,
+            weight_bits=bits,
+            weight_scales=scales,
+            input=takes,
+            scaled=stage.scaled,
+            clamp=stage.clamp,
+            rounding=asked.rounding or Rounding.HALF_UP,
+            overflow=asked.overflow or Overflow.SATURATE,
+            accumulator_bits=asked.accumulator_bits,
+            table=stage.table,
+            bias_format=bias_format,
+        )
+        if layer.proved_accumulator_bits > layer.needed_accumulator_bits:
+            self.notices.append(
+                f"WRAPS: layer {index}'s sums can need {layer.proved_accumulator_bits} bits, and its accumulator "
+                f"was given {layer.accumulator_bits}. The reference wraps as such hardware would."
+            )
+        return layer
+
+    def layers(self, options: FormatOptions) -> tuple[Layer, ...]:
+        self.notices.clear()
+        return tuple(self.layer(index, options) for index in range(len(self._stages)))
+
+
+def quantise(network: Network, calibration: Floats, options: FormatOptions) -> tuple[Layer, ...]:
+    """Integer layers for ``network``, calibrated on preprocessed samples."""
+    return Quantiser(network, calibration, options).layers(options)

@@ -1,0 +1,120 @@
+"""Tables as people save them give what a clean one does."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+from pyexport import InputError, load_data
+from pyexport.data.truth import interpret
+
+ROWS = [[5.1, 0.28, -3.0], [4.9, 1200.5, 0.0], [6.25, 3.0, 1e-3], [7.0, 2.5, 4.0]]
+CLASSES = [0, 2, 1, 0]
+NAMES = ["ant", "cat, wild", "bee"]
+SIZES = (3, 3)
+
+
+def text(separator=",", header=None, row=lambda at, cells, label: [*cells, label], number=str):
+    lines = [
+        separator.join(map(str, row(at, [*map(number, cells)], CLASSES[at]))) for at, cells in enumerate(ROWS)
+    ]
+    return "\n".join([*([separator.join(header)] if header else []), *lines]) + "\n"
+
+
+HEADER = ["a", "b", "c", "kind"]
+SAVED = {
+    "clean": text(),
+    "header": text(header=HEADER),
+    "title": "Measurements, 2024\n\n" + text(header=HEADER),
+    "padded title": "Measurements,,,\n,,,\n" + text(header=HEADER),
+    "numpy header": "# a,b,c,kind\n" + text(),
+    "pandas header": text(header=["0", "1", "2", "3"]),
+    "pandas index": text(header=["", *HEADER], row=lambda at, cells, label: [at, *cells, label]),
+    "index from 1": text(row=lambda at, cells, label: [at + 1, *cells, label]),
+    "R row names": text(" ", HEADER, lambda at, cells, label: [f'"{at + 1}"', *cells, label]),
+    "BOM and CRLF": ("\ufeff" + text().replace("\n", "\r\n")).encode(),
+    "old Mac": text().replace("\n", "\r"),
+    "UTF-16": text("\t", HEADER).encode("utf-16"),
+    "Latin-1": text(header=["größe", "b", "c", "kind"]).encode("cp1252"),
+    "gzip": gzip.compress(text().encode()),
+    "decimal commas": text(";", HEADER, number=lambda value: str(value).replace(".", ",")),
+    "grouped thousands": text(number=lambda value: f'"{value:,}"'),
+    "Excel hint": "sep=;\n" + text(";"),
+    "spaces": text("   "),
+    "comma and space": text(", "),
+    "quotes": text(number=lambda value: f'"{value}"'),
+    "bare fractions": text(number=lambda value: str(value).removeprefix("0") if 0 < value < 1 else value),
+    "blank rows": "\n" + text().replace("\n", "\n\n,,,\n"),
+    "trailing separator": text(header=HEADER).replace("\n", ",\n"),
+    "label first": text(row=lambda at, cells, label: [label, *cells]),
+    "label named": text(
+        header=["a", "Label", "b", "c"], row=lambda at, cells, label: [cells[0], label, *cells[1:]]
+    ),
+    "labels from 1": text(row=lambda at, cells, label: [*cells, label + 1]),
+    "text labels": text(row=lambda at, cells, label: [*cells, f'"{sorted(NAMES)[label]}"']),
+}
+
+
+def read(folder, content, sizes=SIZES, **options):
+    (folder / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_data(folder / "t.csv", **options).for_model(sizes)
+
+
+@pytest.mark.parametrize("kind", SAVED)
+def test_a_table_reads_as_the_clean_one(kind, tmp_path):
+    data = read(tmp_path, SAVED[kind])
+    assert data.everything().tolist() == ROWS
+    assert interpret(data.labels, 3).classes.tolist() == CLASSES
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (text().replace("1200.5", ""), "line 2: column 1 is empty"),
+        (text().replace("5.1", ""), "line 1: column 0 is empty"),
+        (text().replace("5.1", "five"), "line 1: column 0 holds 'five'"),
+        (text().replace("6.25", "nan"), "line 3: column 0 holds 'nan'"),
+        (text(header=HEADER).replace("6.25,", ""), "line 4: 3 cells where the other rows have 4"),
+        (text().replace("5.1,", ""), "line 1: 3 cells"),
+        (text() + "Total,1,2,3\n", "line 5: column 0 holds 'Total'"),
+        ("1\t1,234\t3\n2\t2,500\t4\n", "line 1: 1,234 could have a decimal comma"),
+        ("0,5,6,1\n2,7,8,0\n1,5,5,2\n", "column 0 or column 3. Choose it with --label-column"),
+        ("a,b,c\n", "no samples"),
+        ("\n\n", "no samples"),
+    ],
+)
+def test_a_slip_or_an_ambiguity_gets_file_line_and_cause(content, cause, tmp_path):
+    with pytest.raises(InputError, match=cause) as raised:
+        read(tmp_path, content)
+    assert "t.csv" in str(raised.value)
+
+
+@pytest.mark.parametrize("column", ["b", "1", 1, -3])
+def test_the_label_column_can_be_chosen_and_the_reading_is_stated(column, tmp_path):
+    data = read(tmp_path, text(header=HEADER), label_column=column)
+    assert data.labels.tolist() == [row[1] for row in ROWS]
+    assert (
+        "4 samples of 3 values; commas, a header; features in columns 0, 2-3; labels in column 1 (b)"
+        in str(data)
+    )
+
+
+def test_a_table_as_wide_as_the_model_has_no_labels_and_may_take_them_from_a_file(tmp_path):
+    assert read(tmp_path, text(), sizes=(4, 3)).labels is None
+    (tmp_path / "y.txt").write_text("label\n0\n2\n1\n0\n")
+    assert read(tmp_path, text(), sizes=(4, 3), labels=tmp_path / "y.txt").labels.tolist() == CLASSES
+
+
+def test_a_pattern_takes_files_in_order_unless_their_columns_differ(tmp_path):
+    for name in "ba":
+        (tmp_path / f"{name}.csv").write_text(f"u,v\n{ord(name)},0.5\n")
+    assert load_data(tmp_path / "*.csv").for_model((2, 2)).everything()[:, 0].tolist() == [97, 98]
+    (tmp_path / "c.csv").write_text("v,u\n1,2\n")
+    with pytest.raises(InputError, match="other columns"):
+        load_data(tmp_path / "*.csv").for_model((2, 2))
+
+
+def test_class_names_from_export_serve_data_with_only_some_of_them():
+    assert interpret(np.array(["cat"]), 3, ("ant", "bee", "cat")).classes.tolist() == [2]
+    with pytest.raises(InputError, match="dog"):
+        interpret(np.array(["dog"]), 3, ("ant", "bee", "cat"))
