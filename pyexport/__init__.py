@@ -6,9 +6,10 @@ from pyexport.checks.result import Result
 from pyexport.core.config import CoreConfig
 from pyexport.data import Dataset, load_data
 from pyexport.demo import demo_checkpoint
+from pyexport.emitting import emit
+from pyexport.emitting.preload import write_preload
 from pyexport.errors import GateError, InputError, PyexportError, ToolError
 from pyexport.exporting import export
-from pyexport.handoff import write_preload
 from pyexport.inspection import Inspection, inspect
 from pyexport.prediction import Prediction, predict
 from pyexport.reports.json_file import read_json, write_json
@@ -29,6 +30,7 @@ __all__ = [
     "ToolError",
     "demo_checkpoint",
     "doctor",
+    "emit",
     "export",
     "inspect",
     "load_bundle",

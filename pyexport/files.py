@@ -55,10 +55,13 @@ def check_replaceable(path: PathLike, kind: str, owned: Callable[[Path], set[str
         return
     if not target.is_dir():
         raise InputError(f"{path} is a file, and a {kind} is a folder. Choose another output path.")
-    foreign = sorted({entry.name for entry in target.iterdir()} - owned(target))
-    if foreign:
+    ours = owned(target)
+    ours |= {parent.as_posix() for name in ours for parent in Path(name).parents}
+    # The first foreign entry is enough, so a large folder given by mistake is not walked.
+    found = (entry.relative_to(target).as_posix() for entry in target.rglob("*"))
+    if foreign := next((name for name in found if name not in ours), None):
         raise InputError(
-            f"{path} holds {foreign[0]}, which is not part of a {kind}, so it was left alone. "
+            f"{path} holds {foreign}, which is not part of a {kind}, so it was left alone. "
             "Choose a new or empty folder."
         )
 

@@ -31,6 +31,7 @@ for _command in (
     models.inspect,
     models.export,
     models.predict,
+    models.emit,
     verify.verify,
     verify.report,
 ):

@@ -12,6 +12,9 @@ from pyexport.bundle import check_bundle_output
 from pyexport.checks.quality import quantisation_verdict
 from pyexport.cli import options as shared
 from pyexport.cli.output import console
+from pyexport.emitting import FORMATS, INDEX
+from pyexport.emitting.memories import ORDERS
+from pyexport.emitting.writers import RADIXES
 from pyexport.reports import terminal
 from pyexport.verdict import Status
 
@@ -107,3 +110,33 @@ def predict(model: str, output: str, samples: int | None, **options: Any) -> Non
     terminal.show_notes(out, prediction.notices, prediction.warnings)
     terminal.show_verdicts(out, {"quantisation": quantisation_verdict(prediction.quality, None)})
     terminal.show_line(out, "Wrote", output)
+
+
+@click.command(cls=shared.DataCommand)
+@click.argument("model", metavar="BUNDLE")
+@click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write.")
+@click.option("--format", type=click.Choice(FORMATS), default="mem", show_default=True)
+@click.option("--radix", type=click.Choice(list(RADIXES)), help="For mem, coe and mif.  [default: hex]")
+@click.option(
+    "--layout", type=click.Choice(ORDERS), default=ORDERS[0], show_default=True, help="Of the weights."
+)
+@click.option("--per-neuron", is_flag=True, help="A weight file for each neuron.")
+@click.option("--pack", type=int, default=1, metavar="N", help="Weights in a word, the first lowest.")
+@click.option("--depth", type=int, metavar="N", help="Pad each weight file with zeros to N words.")
+@click.option("--float", "floats", is_flag=True, help="Write the float weights, as txt, npy or c.")
+@click.option("--core", metavar="NAME", help="The core of a hand-off.  [default: one that fits]")
+@shared.data_options
+@shared.samples_option
+def emit(model: str, output: str, **options: Any) -> None:
+    """Write a bundle as memory files, and with --data, its inputs and expected values too.
+
+    Example: pyexport emit bundle -o memories --format coe --layout neuron-major
+    """
+    bundle, dataset = pyexport.load_bundle(model), shared.take_data(options)
+    # A hand-off takes a few samples unless told otherwise.
+    if dataset and shared.was_given("samples"):
+        options["samples"] = options["samples"] or dataset.count
+    written = pyexport.emit(bundle, output, data=dataset, **options)
+    out = console()
+    terminal.show_bundle(out, bundle)
+    terminal.show_line(out, "Wrote", f"{len(written):,} files in {output}; {INDEX} describes them")

@@ -144,14 +144,14 @@ def take_data(options: dict[str, Any]) -> Dataset | None:
     return load_data(files, labels, column) if files else None
 
 
+def was_given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
+
+
 def refuse_export_options(options: dict[str, Any]) -> None:
     """With a bundle, an option that only export uses would be ignored without a word."""
-    context = click.get_current_context()
-    for parameter in context.command.params:
-        if (
-            parameter.name in options
-            and context.get_parameter_source(parameter.name) is not ParameterSource.DEFAULT
-        ):
+    for parameter in click.get_current_context().command.params:
+        if parameter.name in options and was_given(parameter.name):
             raise InputError(
                 f"{parameter.opts[0]} is fixed when a bundle is exported, and a bundle takes raw data. "
                 "Leave it out, or export again with it."

@@ -1,5 +1,6 @@
 """The parameters of a core. A configuration knows nothing of any model."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 
 from pyexport.errors import InputError
@@ -66,6 +67,10 @@ class CoreConfig:
 
     def tiles(self, neurons: int) -> int:
         return -(-neurons // self.lanes)
+
+    def patience(self, shapes: Iterable[tuple[int, int]]) -> int:
+        """Cycles of silence that mean a hang: twice a dense sample with no overlap, and a bench's pauses."""
+        return 1000 + 2 * sum(self.tiles(outputs) * (inputs + self.lanes + 50) for inputs, outputs in shapes)
 
 
 NAMED_CORES = {

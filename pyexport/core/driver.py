@@ -147,7 +147,7 @@ class Driver:
                 frames=(inputs & (1 << self._core.act_w) - 1).astype(np.uint32),
                 result_beats=samples * (outputs + 1),
                 trace_beats=samples * traced,
-                patience=self._patience(layers),
+                patience=self._core.patience((layer.inputs, layer.outputs) for layer in layers),
                 pacing_seed=mode.pacing_seed,
                 record_sample=mode.record_sample,
             )
@@ -187,8 +187,3 @@ class Driver:
         No run is faster than its inputs, which come one a cycle.
         """
         return max(self.read(Register.BUSY_CYCLES) - inputs + _FIRST_FETCH_CYCLES, samples * inputs)
-
-    def _patience(self, layers: Sequence[Layer]) -> int:
-        """Twice the cycles of a dense sample with no overlap, and room for the bench's own pauses."""
-        core = self._core
-        return 1000 + 2 * sum(core.tiles(each.outputs) * (each.inputs + core.lanes + 50) for each in layers)

@@ -65,6 +65,8 @@ def table_source(
     table: Table, label_column: str | int | None, inputs: int | None = None, outputs: int | None = None
 ) -> Source:
     """The model's sizes, once they are known, say how many columns are left over to explain."""
+    if len(table.texts) + len(table.blank) == table.cells.width:
+        raise InputError(f"{table.path} holds no samples, only text. Give a table of numbers.")
     label = None if label_column is None else _chosen_label(table, label_column)
     columns = [index for index in range(table.cells.width) if index not in table.blank and index != label]
     remarks = []
@@ -79,13 +81,13 @@ def table_source(
                 f"{table.title(columns[0])} or {table.title(columns[-1])}. Choose it with --label-column."
             )
     columns = [index for index in columns if index != label]
-    if inputs is not None and (texts := [index for index in columns if index in table.texts]):
-        raise InputError(
-            f"{table.path} has {len(columns)} columns for the model's {inputs} inputs, and {table.title(texts[0])} "
-            "holds text. Give numbers, and at most one column of labels."
-        )
 
     def chunks() -> Iterator[Raw]:
+        if texts := [index for index in columns if index in table.texts]:
+            raise InputError(
+                f"{table.path}: {table.title(texts[0])} holds text, and is among the features. "
+                "Give a column of numbers for each input, and at most one of labels."
+            )
         return (chunk[:, columns] for chunk in table.cells.chunks())
 
     reading = [

@@ -89,6 +89,12 @@ def _arrange(tensors: Tensors, transposed: bool) -> list[list[str]]:
 
 
 def _infer_order(tensors: Tensors) -> list[str]:
+    # np.savez(path, *model.get_weights()) numbers kernels and biases in one series.
+    series = sorted(tensors, key=_natural)
+    if _numbered(series) and [_is_bias(tensors, name) for name in series] == [False, True] * (
+        len(series) // 2
+    ):
+        return series
     for transposed in _orientations(list(tensors)):
         orders = _arrange(tensors, transposed)
         if len(orders) == 1:

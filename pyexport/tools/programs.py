@@ -93,11 +93,11 @@ def _numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
 
 
-def _has_compiler(verilator: Installation) -> bool:
-    """Whether the C++ compiler that this Verilator's makefiles call is there."""
+def compiler_of(verilator: Installation) -> str:
+    """The C++ compiler that this Verilator's makefiles call."""
     root = verilator.run(["--getenv", "VERILATOR_ROOT"], Path("/")).strip()
     named = re.search(r"^CXX\s*=\s*(\S+)", Path(root, "include/verilated.mk").read_text(), re.MULTILINE)
-    return shutil.which(named[1] if named else "g++", path=verilator.search_path) is not None
+    return named[1] if named else "g++"
 
 
 def _probe(tool: Tool, folders: str, search_path: str) -> Installation | None:
@@ -110,7 +110,11 @@ def _probe(tool: Tool, folders: str, search_path: str) -> Installation | None:
         if not version or _numbers(version[0]) < _numbers(tool.oldest):
             return None
         found = Installation(Path(program).absolute(), version[0], said.splitlines()[0], search_path)
-        return found if tool.program != "verilator" or _has_compiler(found) else None
+        return (
+            found
+            if tool.program != "verilator" or shutil.which(compiler_of(found), path=search_path)
+            else None
+        )
     except (OSError, subprocess.TimeoutExpired, ToolError):
         return None
 

@@ -2,13 +2,13 @@
 
 import json
 
-from pyexport.core.config import NAMED_CORES
+from pyexport.core.config import parse_core
 from pyexport.targets.design import TOP, Design, read_rtl
 from pyexport.tools.programs import YOSYS, require
 
 
 def cells(core, synthesis, folder):
-    design = Design(NAMED_CORES[core], read_rtl(None))
+    design = Design(parse_core(core), read_rtl(None))
     for name, content in design.sources.items():
         (folder / name).write_bytes(content)
     settings = " ".join(f"-set {name} {value}" for name, value in design.parameters.items())
@@ -39,3 +39,7 @@ def test_tiny_fits_the_ram_and_dsps_of_a_up5k(tmp_path):
     assert 12 < found["SB_RAM40_4K"] <= 30
     assert 3 <= found["SB_MAC16"] <= 8
     assert not {"$mem", "$mem_v2", "$mul"} & set(found)
+
+
+def test_narrow_weights_take_less_memory(tmp_path):
+    assert cells("default,weight_w=4", "synth_ecp5 -run :map_ffram", tmp_path)["DP16KD"] < 120

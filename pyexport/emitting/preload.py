@@ -1,4 +1,4 @@
-"""A bundle in the forms that a core takes, for use in the user's own system."""
+"""A bundle as the memories that a core can start from."""
 
 from pyexport.bundle import Bundle, as_bundle
 from pyexport.core.config import CoreConfig

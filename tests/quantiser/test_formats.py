@@ -1,0 +1,251 @@
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+from apytypes import APyFixedArray, OverflowMode, QuantizationMode
+from hypothesis import given
+from hypothesis import strategies as st
+from support import bundle_of, float_network, samples
+
+import pyexport
+from pyexport import GateError, reference
+from pyexport.arithmetic import Overflow, Rounding
+from pyexport.network import Activation, Dense, Function, Network
+from pyexport.quantiser.options import q_format
+
+THEIR_ROUNDING = {
+    Rounding.HALF_UP: QuantizationMode.TIES_POS,
+    Rounding.FLOOR: QuantizationMode.TO_NEG,
+    Rounding.HALF_AWAY: QuantizationMode.TIES_AWAY,
+    Rounding.HALF_EVEN: QuantizationMode.TIES_EVEN,
+}
+THEIR_OVERFLOW = {Overflow.SATURATE: OverflowMode.SAT, Overflow.WRAP: OverflowMode.WRAP}
+Q_PARTS = st.tuples(st.integers(1, 8), st.integers(1, 8))
+
+
+def with_function(function, sizes=(10, 8, 8, 3), gain=3):
+    activation = Activation(function, 0.1 * (function is Function.LEAKY_RELU))
+    *hidden, last = float_network(sizes).layers
+    return Network(
+        (*(replace(each, weights=gain * each.weights, activation=activation) for each in hidden), last)
+    )
+
+
+def relative_error(bundle, data):
+    prediction = pyexport.predict(bundle, data)
+    return np.linalg.norm(prediction.values - prediction.float_values) / np.linalg.norm(
+        prediction.float_values
+    )
+
+
+def saved_weights(network, folder):
+    np.savez(folder / "w.npz", *(part for layer in network.layers for part in (layer.weights, layer.biases)))
+    return folder / "w.npz"
+
+
+@pytest.mark.parametrize(("rounding", "overflow"), list(product(THEIR_ROUNDING, Overflow)))
+@given(takes=Q_PARTS, weight=Q_PARTS, gives=Q_PARTS, seed=st.integers(0, 99))
+def test_qmn_equals_apytypes(rounding, overflow, takes, weight, gives, seed):
+    def theirs(values, parts):
+        limit = 2.0 ** (parts[0] - 1)
+        nearest = np.clip(np.rint(values * 2 ** parts[1]) / 2 ** parts[1], -limit, limit - 2.0 ** -parts[1])
+        return APyFixedArray.from_float(nearest, int_bits=parts[0], frac_bits=parts[1])
+
+    dense = float_network((5, 4), seed).layers[0]
+    data = np.random.default_rng(seed).normal(0, 2 ** (takes[0] - 1), (8, 5))
+    names = dict(
+        zip(
+            ("input", "weights", "output"),
+            ("Q{}.{}".format(*each) for each in (takes, weight, gives)),
+            strict=True,
+        )
+    )
+    bundle = bundle_of(
+        Network((dense,)), data, rounding=rounding, overflow=overflow, bias=names["weights"], **names
+    )
+
+    total = theirs(data, takes) @ theirs(dense.weights, weight) + theirs(dense.biases, weight)
+    expected = total.cast(*gives, quantization=THEIR_ROUNDING[rounding], overflow=THEIR_OVERFLOW[overflow])
+    assert np.array_equal(pyexport.predict(bundle, data).values, expected.to_numpy())
+
+
+def test_the_bias_is_aligned_to_the_products():
+    dense = Dense("only", np.array([[1, 2, 3], [4, 5, 6]]) / 16, np.array([1, 0, -1]) / 16, Activation())
+    (layer,) = bundle_of(Network((dense,)), weights="Q4.4", activations="Q8.8", bias="Q4.4").layers
+    assert reference.accumulate(layer, layer.input.quantise(np.array([[0.5, 0.25]]))).tolist() == [
+        [640, 576, 512]
+    ]
+
+
+def test_calibration_puts_the_binary_point_where_the_values_just_fit():
+    dense = Dense("only", np.array([[1.5], [-2.0]]), np.zeros(1), Activation(Function.RELU))
+    data = np.array([[7.0, 0.0], [0.25, 3.0]])
+    (layer,) = bundle_of(Network((dense,)), data, scheme="qmn", output=8, unsigned=True).layers
+    assert [form.q_name for form in (layer.input, layer.weight_format, layer.output)] == [
+        "UQ3.5",
+        "Q2.6",
+        "UQ4.4",
+    ]
+    assert (layer.multipliers.tolist(), layer.shifts.tolist()) == ([1], [7])
+
+
+@pytest.mark.parametrize("scheme", ["affine", "qmn"])
+@pytest.mark.parametrize("function", list(Function))
+@pytest.mark.parametrize(("bits", "tolerance"), [(8, 0.06), (16, 0.002)])
+def test_each_activation_follows_the_float_model_and_is_exact_on_the_core(scheme, function, bits, tolerance):
+    data = samples(200, 10) * 4 - 1
+    bundle = bundle_of(with_function(function), data, scheme=scheme, weights=bits, activations=bits)
+    assert relative_error(bundle, data) < tolerance
+    assert pyexport.verify(bundle, data, target="verilator", jobs=1).passed
+
+
+def test_a_sweep_of_schemes_widths_and_modes_is_exact_and_meets_ties_and_both_limits():
+    rng, met = np.random.default_rng(0), set()
+    for seed, (scheme, rounding, overflow) in enumerate(product(("affine", "qmn"), Rounding, Overflow)):
+        widths = {name: int(rng.integers(2, 17)) for name in ("weights", "activations", "output")}
+        network = with_function(list(Function)[seed % 3], (6, 9, 5))
+        bundle = bundle_of(
+            network, scheme=scheme, rounding=rounding, overflow=overflow, unsigned=seed % 4 == 0, **widths
+        )
+        data = rng.uniform(-1, 2, (300, 6))
+        assert pyexport.verify(bundle, data, target="verilator", seed=seed, jobs=1).passed
+
+        for layer, values in zip(
+            bundle.layers,
+            reference.run_layers(bundle.layers, pyexport.predict(bundle, data).inputs),
+            strict=True,
+        ):
+            products, unit = (
+                values.accumulators.astype(object) * layer.multipliers,
+                2 ** np.maximum(layer.shifts, 0).astype(object),
+            )
+            ties = products[2 * (products % unit) == unit]
+            events = {"tie above zero": (ties > 0).any(), "tie below zero": (ties < 0).any()}
+            events |= {f"{overflow} low": values.too_low.any(), f"{overflow} high": values.too_high.any()}
+            met |= {event for event, happened in events.items() if happened}
+    assert len(met) == 6, met
+
+
+def test_layers_with_one_curve_share_one_table():
+    bundle = bundle_of(with_function(Function.SIGMOID, (4,) * 8))
+    assert pyexport.verify(bundle, core="tiny", samples=3).passed
+
+
+def test_one_outlier_does_not_set_the_range():
+    network, data = float_network((10, 8, 3)), samples(200, 10)
+    spoilt = np.concatenate([data, 500 * data[:1]])
+    assert relative_error(bundle_of(network, spoilt), data) < 1.5 * relative_error(
+        bundle_of(network, data), data
+    )
+
+
+def test_compensated_rounding_beats_nearest_on_unseen_correlated_data():
+    rng = np.random.default_rng(0)
+    data = rng.random((600, 6)) @ rng.random((6, 60)) + 0.05 * rng.random((600, 60))
+    nearest, default = (
+        relative_error(bundle_of(float_network((60, 20)), data[:300], weights=3, **options), data[300:])
+        for options in ({"weight_rounding": "nearest"}, {})
+    )
+    assert default < nearest / 3
+
+
+FORMATS_FILE = """
+weights = "Q2.6"
+activations = "Q4.4"
+rounding = "floor"
+
+[layer.1]
+weights = 4
+activations = "Q8.8"
+bias = "Q4.4"
+accumulator_bits = 9
+overflow = "wrap"
+"""
+
+
+def test_a_formats_file_sets_layers_apart_and_flags_win_over_its_top_level(tmp_path, command):
+    (tmp_path / "f.toml").write_text(FORMATS_FILE)
+    model = saved_weights(with_function(Function.RELU, (6, 5, 3), gain=4), tmp_path)
+    options = ["--input-range", "0,1", "--formats", tmp_path / "f.toml", "--rounding", "half-even"]
+    code, output, _ = command("export", model, "-o", tmp_path / "bundle", *options)
+    first, second = pyexport.load_bundle(tmp_path / "bundle").layers
+    assert code == 0
+    assert (first.input, first.weight_format, first.output) == tuple(map(q_format, ("Q4.4", "Q2.6", "Q4.4")))
+    assert (second.weight_bits, second.output.q_name, second.accumulator_bits) == (4, "Q8.8", 9)
+    assert [(each.rounding, each.overflow) for each in (first, second)] == [
+        ("half-even", "saturate"),
+        ("half-even", "wrap"),
+    ]
+    for said in ("Q2.6", "counts the sign", "CLIPPED", "WRAPS"):
+        assert said in output
+    code, output, _ = command("verify", tmp_path / "bundle")
+    assert (code, "qmn; Q4.4 x Q2.6 -> Q4.4" in output) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("wieghts = 8", "unknown field `wieghts`"),
+        ("weights = 17", "<= 16"),
+        ('weights = "Q12.8"', "has 20 bits"),
+        ('weights = "8.8"', "is not a format"),
+        ('scheme = "affine"\nweights = "Q4.4"', "belongs to the qmn scheme"),
+        ('weights = "Q4.4"\nactivations = "Q4.4"\nbias = "Q4.12"', "at most the 8 fraction bits"),
+        ("[layer.2]\nweights = 4", "the model's are 0 to 1"),
+        ("[layer.first]", "numbered from 0"),
+        ("weights = ", "can't use"),
+    ],
+)
+def test_a_bad_formats_file_is_refused(text, cause, tmp_path, refused):
+    (tmp_path / "f.toml").write_text(text)
+    model = saved_weights(float_network((3, 3, 2)), tmp_path)
+    assert cause in refused(
+        "export", model, "-o", tmp_path / "b", "--input-range", "0,1", "--formats", tmp_path / "f.toml"
+    )
+
+
+@pytest.fixture
+def classifier(tmp_path):
+    network, data = float_network((20, 30, 4)), samples(2000, 20) * 4 - 1
+    np.savez(tmp_path / "data.npz", x=data, y=network(data).argmax(axis=1))
+    return saved_weights(network, tmp_path), tmp_path / "data.npz"
+
+
+def test_the_search_finds_widths_that_hold_and_prints_what_it_tried(classifier, tmp_path, command):
+    model, data = classifier
+    code, output, _ = command(
+        "export", model, "-o", tmp_path / "bundle", "--data", data, "--max-accuracy-drop", 5
+    )
+    bundle = pyexport.load_bundle(tmp_path / "bundle")
+    search, widths = bundle.provenance.search, tuple(layer.weight_bits for layer in bundle.layers)
+    assert (code, search.samples, bundle.provenance.calibration) == (0, 1000, "1,000 samples")
+    assert max(widths) < 8
+    trials = {trial.weight_bits: trial for trial in search.trials}
+    assert trials[widths].accuracy >= 0.95 > trials[widths[0], widths[1] - 1].accuracy
+    assert pyexport.predict(bundle, data).quality.fixed_accuracy > 0.94
+    assert "chosen" in output
+
+
+def test_a_search_that_nothing_satisfies_misses_its_gate(classifier):
+    with pytest.raises(GateError, match="even 16-bit weights"):
+        pyexport.export(classifier[0], data=classifier[1], activation_bits=2, max_accuracy_drop=1)
+
+
+@pytest.mark.parametrize("layer", [0, 1])
+def test_a_loss_of_accuracy_is_laid_at_the_right_layer(layer, classifier, tmp_path):
+    (tmp_path / "f.toml").write_text(f"[layer.{layer}]\nweights = 2")
+    bundle = pyexport.export(classifier[0], data=classifier[1], formats=tmp_path / "f.toml")
+    assert f"most of it in layer {layer}," in pyexport.predict(bundle, classifier[1]).warnings[-1]
+
+
+def test_a_regression_gets_its_error_and_a_single_sigmoid_its_threshold_accuracy():
+    regression = Network((Dense("only", np.array([[2.0]]), np.zeros(1), Activation()),))
+    quality = pyexport.predict(bundle_of(regression), [[0.0], [1.0]], labels=np.array([0.5, 3.0])).quality
+    assert (quality.float_error, quality.float_accuracy, quality.agreement) == (0.75, None, None)
+
+    binary = Network((Dense("only", np.array([[8.0]]), np.array([-4.0]), Activation(Function.SIGMOID)),))
+    prediction = pyexport.predict(
+        bundle_of(binary), [[0.1], [0.4], [0.6], [0.9]], labels=np.array([0, 1, 1, 1])
+    )
+    assert (prediction.classes.tolist(), prediction.quality.fixed_accuracy) == ([0, 0, 1, 1], 0.75)
