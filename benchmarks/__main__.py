@@ -24,9 +24,7 @@ def main(model: str | None, data: str, only: tuple[str, ...]) -> None:
             regression.run(f"MNIST ({Path(data).name})", *mnist)
         if "fashion" in only:
             checkpoint = workloads.fashion_checkpoint()
-            fashion = workloads.prepare(
-                Path(folder, "fashion"), checkpoint, "fashion-mnist:train", "fashion-mnist"
-            )
+            fashion = workloads.prepare(Path(folder, "fashion"), checkpoint, "fashion-mnist:train", "fashion-mnist")
             regression.run("Fashion-MNIST", *fashion)
 
 

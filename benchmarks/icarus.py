@@ -45,9 +45,7 @@ def run(bundle_path: Path, data: Path) -> None:
 
         def checked(mode: Mode) -> None:
             part = Part.TRACED if mode.trace else Part.UNTRACED
-            if wrong := score(
-                reference.run_layers(bundle.layers, inputs), driver.run(inputs, mode), part
-            ).first:
+            if wrong := score(reference.run_layers(bundle.layers, inputs), driver.run(inputs, mode), part).first:
                 raise SystemExit(f"mismatch at {wrong}")
 
         # The yardstick gets the cycles of the traced run itself, stalls included.
@@ -70,9 +68,7 @@ def run(bundle_path: Path, data: Path) -> None:
     show(
         f"{launch.tool}, core default, {bundle.network}",
         [
-            at_most(
-                "Cycles an image, sustained, first 100", whole.result["cycles_per_sample"], 3000, "{:,.0f}"
-            ),
+            at_most("Cycles an image, sustained, first 100", whole.result["cycles_per_sample"], 3000, "{:,.0f}"),
             figure("An image with skipping; without", f"{each['skipping']}; {each['dense']}"),
             at_least("Speed-up from skipping", best["dense"] / best["skipping"], 3),
             figure("A traced and compared image; the bare array", f"{each['traced']}; {each['bare']}"),

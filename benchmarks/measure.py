@@ -45,9 +45,7 @@ def timed_verify(arguments: Sequence[object], environment: Mapping[str, str] | N
         )
         wall = time.perf_counter() - began
         cpu, peak = map(float, printed.split())
-        return Cost(
-            wall, cpu, peak / (1e6 if sys.platform == "darwin" else 1e3), json.loads(result.read_text())
-        )
+        return Cost(wall, cpu, peak / (1e6 if sys.platform == "darwin" else 1e3), json.loads(result.read_text()))
 
 
 def figure(name: str, text: str) -> Row:

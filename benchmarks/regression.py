@@ -22,38 +22,27 @@ def run(title: str, bundle: Path, data: Path) -> None:
     with tempfile.TemporaryDirectory() as cache:
         environment = {"PYEXPORT_CACHE": cache, "PATH": verilator.search_path}
         cold = timed_verify([*arguments, "--jobs", 1], environment)
-        rounds = [
-            [timed_verify([*arguments, "--jobs", jobs], environment) for jobs in (1, 2)]
-            for _ in range(_ROUNDS)
-        ]
+        rounds = [[timed_verify([*arguments, "--jobs", jobs], environment) for jobs in (1, 2)] for _ in range(_ROUNDS)]
         long = timed_verify([*arguments, *[data] * 9, "--jobs", 2], environment)
     # Medians: the peer and the long run are timed once, so a best case would flatter the ratios.
-    one, two = (
-        sorted(costs, key=lambda cost: cost.wall)[_ROUNDS // 2] for costs in zip(*rounds, strict=True)
-    )
+    one, two = (sorted(costs, key=lambda cost: cost.wall)[_ROUNDS // 2] for costs in zip(*rounds, strict=True))
     result = one.result
     show(
         f"{title}: {result['samples']:,} images in Verilator {verilator.version}, against hls4ml {peer['version']}",
         [
-            figure(
-                "hls4ml CPU: compile + predict", f"{peer['compile_cpu']:.1f} + {peer['predict_cpu']:.1f} s"
-            ),
+            figure("hls4ml CPU: compile + predict", f"{peer['compile_cpu']:.1f} + {peer['predict_cpu']:.1f} s"),
             figure("Our CPU: with the build; warm", f"{cold.cpu:.1f} s; {one.cpu:.1f} s"),
             at_most("CPU over hls4ml's, with the build", cold.cpu / peer_cpu, 1 / 3, "{:.3f}"),
             at_most("CPU over hls4ml's, warm", one.cpu / peer_cpu, 1 / 10, "{:.3f}"),
             figure("Wall time: one job; two", f"{one.wall:.1f} s; {two.wall:.1f} s"),
             at_least("Speed-up from two jobs", one.wall / two.wall, 1.7),
-            at_most(
-                f"Time of {long.result['samples']:,} over {result['samples']:,}", long.wall / two.wall, 11
-            ),
+            at_most(f"Time of {long.result['samples']:,} over {result['samples']:,}", long.wall / two.wall, 11),
             at_most("Memory of the same", long.megabytes / two.megabytes, 1.2),
             at_most("Largest process, MB", long.megabytes, 500, "{:.0f}"),
             figure("Values compared", f"{result['values_compared']:,}"),
             at_most("Mismatches", result["mismatches"] + long.result["mismatches"], 0, "{}"),
             figure("Cycles an image", f"{result['cycles_per_sample']:,.0f}"),
-            figure(
-                "Accuracy: float; fixed", f"{result['float_accuracy']:.2%}; {result['fixed_accuracy']:.2%}"
-            ),
+            figure("Accuracy: float; fixed", f"{result['float_accuracy']:.2%}; {result['fixed_accuracy']:.2%}"),
             figure("Same class as the float model", f"{result['agreement']:.2%}"),
         ],
     )

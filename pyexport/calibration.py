@@ -20,11 +20,7 @@ Range = tuple[float, float]
 
 def _statistics(dataset: Dataset, scale: float, method: str) -> tuple[Floats, Floats]:
     scaled = Preprocessing(scale)
-    low, high, total = (
-        np.full(dataset.width, np.inf),
-        np.full(dataset.width, -np.inf),
-        np.zeros(dataset.width),
-    )
+    low, high, total = (np.full(dataset.width, np.inf), np.full(dataset.width, -np.inf), np.zeros(dataset.width))
     for _, raw in dataset.batches(1024):
         values = scaled(raw)
         low, high, total = (
@@ -52,17 +48,12 @@ def choose_preprocessing(
     if all(each is None for each in (input_scale, normalize, mean, deviation)):
         return None
     scale = 1.0 if input_scale is None else input_scale
-    offsets, divisors = (
-        np.ravel(0.0 if mean is None else mean),
-        np.ravel(1.0 if deviation is None else deviation),
-    )
+    offsets, divisors = (np.ravel(0.0 if mean is None else mean), np.ravel(1.0 if deviation is None else deviation))
     if normalize is not None:
         if normalize not in NORMALISATIONS:
             raise InputError(f"--normalize must be {' or '.join(NORMALISATIONS)}, not {normalize!r}.")
         if dataset is None or mean is not None or deviation is not None:
-            raise InputError(
-                "--normalize measures --data. Give it data, or give --mean and --deviation instead."
-            )
+            raise InputError("--normalize measures --data. Give it data, or give --mean and --deviation instead.")
         offsets, divisors = _statistics(dataset, scale, normalize)
     return Preprocessing(float(scale), tuple(map(float, offsets)), tuple(map(float, divisors)))
 
@@ -90,9 +81,7 @@ def choose_calibration(
     most = max(100, min(_MOST_SAMPLES, _MOST_VALUES // sum(sizes)))
     if dataset is None:
         if input_range is None:
-            raise InputError(
-                "calibration needs the range of the inputs. Give --data, or --input-range LO,HI."
-            )
+            raise InputError("calibration needs the range of the inputs. Give --data, or --input-range LO,HI.")
         return Calibration(
             _samples_in(input_range, most, sizes[0]), "random inputs from {:g} to {:g}".format(*input_range)
         )
@@ -108,6 +97,4 @@ def choose_calibration(
     raw = np.clip(raw.astype(np.float64), *input_range)
     ends = np.repeat(raw[:1], 2, axis=0)
     ends[:, 0] = input_range
-    return Calibration(
-        np.concatenate([raw, ends]), described + " within {:g} to {:g}".format(*input_range), held_out
-    )
+    return Calibration(np.concatenate([raw, ends]), described + " within {:g} to {:g}".format(*input_range), held_out)

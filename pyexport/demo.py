@@ -43,7 +43,5 @@ def train_checkpoint(folder: Path, data: Dataset, epochs: int, rate: float) -> N
 def demo_checkpoint() -> Path:
     """The checkpoint's prefix. It is trained once for each version of this file and of TensorFlow."""
     key = cache_key(Path(__file__).read_bytes(), metadata.version("tensorflow"))
-    folder = cached_folder(
-        f"demo/{key}", lambda empty: train_checkpoint(empty, load_data("digits:train"), 20, 0.1)
-    )
+    folder = cached_folder(f"demo/{key}", lambda empty: train_checkpoint(empty, load_data("digits:train"), 20, 0.1))
     return folder / "model.ckpt"

@@ -61,12 +61,7 @@ def export(
     ``model`` is a path or a ``keras.Model``. The arguments are the flags of ``pyexport export``; ``start``
     and ``end`` are ``--from`` and ``--to``. None leaves a format to the ``formats`` file or the default.
     """
-    widths = {
-        "weights": weight_bits,
-        "activations": activation_bits,
-        "input": input_bits,
-        "output": output_bits,
-    }
+    widths = {"weights": weight_bits, "activations": activation_bits, "input": input_bits, "output": output_bits}
     modes = {"unsigned": unsigned, "overflow": overflow, "weight_rounding": weight_rounding}
     options = FormatOptions.parse(formats, scheme=scheme, rounding=rounding, **widths, **modes)
     if output is not None:
@@ -82,23 +77,14 @@ def export(
     preprocessing.require_width(network.sizes[0])
 
     if imported.layers:
-        if (
-            options != FormatOptions.parse(rounding=options.every_layer.rounding)
-            or max_accuracy_drop is not None
-        ):
-            raise InputError(
-                "the model is int8 already, so only --rounding applies. Export the float model instead."
-            )
+        if options != FormatOptions.parse(rounding=options.every_layer.rounding) or max_accuracy_drop is not None:
+            raise InputError("the model is int8 already, so only --rounding applies. Export the float model instead.")
         layers, verdict = _as_stored(imported, imported.layers, options)
         provenance = Provenance(file.name, file.kind, "the model's own ranges", imported.notices)
     else:
-        calibration = choose_calibration(
-            dataset, input_range, network.sizes, hold_out=max_accuracy_drop is not None
-        )
+        calibration = choose_calibration(dataset, input_range, network.sizes, hold_out=max_accuracy_drop is not None)
         inputs = preprocessing(calibration.raw)
-        quantiser = Quantiser(
-            network, inputs, options, real_data=dataset is not None, whole_range=bool(input_range)
-        )
+        quantiser = Quantiser(network, inputs, options, real_data=dataset is not None, whole_range=bool(input_range))
         search = None
         if max_accuracy_drop is not None:
             options, search = _search(
@@ -124,9 +110,7 @@ def _as_stored(
     verdict = import_verdict(imported, form.dequantise(integers))
     rounding = options.every_layer.rounding or Rounding.HALF_UP
     if rounding is not Rounding.HALF_UP and verdict.status is Status.PASS:
-        verdict = replace(
-            verdict, detail=f"{verdict.detail} under half-up; this bundle rounds by {rounding} instead"
-        )
+        verdict = replace(verdict, detail=f"{verdict.detail} under half-up; this bundle rounds by {rounding} instead")
     return tuple(replace(layer, rounding=rounding) for layer in layers), verdict
 
 
@@ -141,16 +125,8 @@ def _search(
 ) -> tuple[FormatOptions, Search]:
     classes = interpret(dataset.labels if dataset else None, network.sizes[-1]).classes
     held_out = calibration.held_out
-    if (
-        dataset is None
-        or classes is None
-        or held_out is None
-        or not len(held_out)
-        or not math.isfinite(max_drop)
-    ):
-        raise InputError(
-            "--max-accuracy-drop needs a number of points, and data with class labels. Give --data."
-        )
+    if dataset is None or classes is None or held_out is None or not len(held_out) or not math.isfinite(max_drop):
+        raise InputError("--max-accuracy-drop needs a number of points, and data with class labels. Give --data.")
     inputs, truth, last = preprocessing(dataset.take(held_out)), classes[held_out], network.layers[-1]
 
     def accuracy(layers: Sequence[Layer]) -> float:

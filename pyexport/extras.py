@@ -10,6 +10,4 @@ def optional(module: str, package: str, purpose: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ToolError(
-            f"{purpose} needs {package} ({first_line(error)}). Run: pip install {package}"
-        ) from error
+        raise ToolError(f"{purpose} needs {package} ({first_line(error)}). Run: pip install {package}") from error

@@ -27,9 +27,7 @@ class Preprocessing:
     def require_width(self, inputs: int) -> None:
         for values in (self.offsets, self.divisors):
             if len(values) not in (1, inputs):
-                raise InputError(
-                    f"--mean and --deviation take one value or {inputs}, one an input, not {len(values)}."
-                )
+                raise InputError(f"--mean and --deviation take one value or {inputs}, one an input, not {len(values)}.")
 
     def __call__(self, raw: NDArray[Any]) -> Floats:
         values: Floats = np.multiply(raw, self.scale, dtype=np.float64)

@@ -36,9 +36,7 @@ def tensorflow() -> Any:
 
             tf.config.list_physical_devices()  # looking for a GPU is noisy too, and happens once
     except ImportError as error:
-        raise ToolError(
-            f"can't import TensorFlow: {first_line(error)}. Run: pip install tensorflow"
-        ) from error
+        raise ToolError(f"can't import TensorFlow: {first_line(error)}. Run: pip install tensorflow") from error
     tf.get_logger().setLevel(logging.ERROR)
     return tf
 

@@ -83,9 +83,7 @@ def verify(
     chosen = find_target(target)
     config = resolve_core(core, bundle.layers)
     if preload is not None and inject_weight_fault:
-        raise InputError(
-            "--inject-weight-fault changes the loaded image, and --preload loads none. Give one."
-        )
+        raise InputError("--inject-weight-fault changes the loaded image, and --preload loads none. Give one.")
     image = pack(bundle.layers, config, WeightFault(*inject_weight_fault) if inject_weight_fault else None)
     design = Design(config, read_rtl(rtl), {} if preload is None else read_preload_files(image, preload))
     job = Job(bundle, image, design, target, seed, timeout)
@@ -159,9 +157,7 @@ def _own_shard(shard: tuple[int, int] | None, samples: int) -> tuple[int, int]:
     """N/N is another name for 0/N, so that job arrays may count from either 0 or 1."""
     index, count = shard or (0, 1)
     if not (count >= 1 and 0 <= index <= count):
-        raise InputError(
-            f"--shard {index}/{count} is not one of N shards. K runs from 0 to N-1, or from 1 to N."
-        )
+        raise InputError(f"--shard {index}/{count} is not one of N shards. K runs from 0 to N-1, or from 1 to N.")
     if count > samples:
         raise InputError(f"{samples:,} samples can't be cut into {count:,} shards. Use fewer.")
     return index % count, count

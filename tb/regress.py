@@ -39,27 +39,19 @@ def _runs(cases: list[tuple[str, str, int]], rtl: str | None) -> Iterator[pyexpo
         for done, (core, target, seed) in enumerate(cases):
             progress(done, len(cases))
             bundle = random_bundle(seed, NAMED_CORES[core], _WIDEST[target])
-            result = pyexport.verify(
-                bundle, samples=_SAMPLES[target], target=target, core=core, seed=seed, rtl=rtl
-            )
-            again = (
-                f"python -m pyexport.tb.regress --core {core} --target {target} --seed {seed} --networks 1"
-            )
+            result = pyexport.verify(bundle, samples=_SAMPLES[target], target=target, core=core, seed=seed, rtl=rtl)
+            again = f"python -m pyexport.tb.regress --core {core} --target {target} --seed {seed} --networks 1"
             yield replace(result, replay=None if result.passed else again)
 
 
 @click.command()
 @click.option("--networks", type=click.IntRange(1), default=10, help="For each core and simulator.")
 @click.option("--seed", type=click.IntRange(0), default=1, help="The first network's; each next one adds 1.")
-@click.option(
-    "--core", "cores", type=click.Choice(list(NAMED_CORES)), multiple=True, default=list(NAMED_CORES)
-)
+@click.option("--core", "cores", type=click.Choice(list(NAMED_CORES)), multiple=True, default=list(NAMED_CORES))
 @click.option("--target", "targets", type=click.Choice(list(TARGETS)), multiple=True, default=list(TARGETS))
 @click.option("--rtl", metavar="DIR", help="Take the core's Verilog from this copy of hdl/.")
 @click.option("--junit", metavar="FILE")
-def main(
-    networks: int, seed: int, cores: list[str], targets: list[str], rtl: str | None, junit: str | None
-) -> None:
+def main(networks: int, seed: int, cores: list[str], targets: list[str], rtl: str | None, junit: str | None) -> None:
     """Verify random networks, with random formats and modes, on each named core in each simulator."""
     out = console()
     try:
@@ -74,15 +66,11 @@ def main(
     for core, target in product(cores, targets):
         group = [each for each in results if (each.run.core, each.run.target) == (core, target)]
         values = sum(each.values_compared + each.directed_values_compared for each in group)
-        rows.append(
-            (core, *group[0].tally.tools, len(group), f"{values:,}", sum(not each.passed for each in group))
-        )
+        rows.append((core, *group[0].tally.tools, len(group), f"{values:,}", sum(not each.passed for each in group)))
     show_table(out, ("Core", "Simulator", "Networks", "Values compared", "Failed"), rows)
     failures = [each for each in results if not each.passed]
     for failure in failures:
-        show_line(
-            out, "FAILED", f"{failure.verdicts['hardware'].detail}\n  {failure.replay}", style="bold red"
-        )
+        show_line(out, "FAILED", f"{failure.verdicts['hardware'].detail}\n  {failure.replay}", style="bold red")
     out.print(f"{len(results) - len(failures)} passed, {len(failures)} failed")
     sys.exit(bool(failures))
 

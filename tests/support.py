@@ -26,12 +26,7 @@ def float_network(sizes, seed=0):
 
     return Network(
         tuple(
-            Dense(
-                f"layer{index}",
-                values(*shape),
-                values(shape[1]),
-                Activation(Function("relu" if hidden else "none")),
-            )
+            Dense(f"layer{index}", values(*shape), values(shape[1]), Activation(Function("relu" if hidden else "none")))
             for index, shape in enumerate(pairwise(sizes))
             for hidden in [index < len(sizes) - 2]
         )
@@ -125,9 +120,7 @@ def save_checkpoint(prefix, network, **options):
     def build(tf):
         logits = dense_stack(tf, network, tf.placeholder(tf.float32, [None, network.sizes[0]], name="x"))
         labels = tf.placeholder(tf.float32, [None, network.sizes[-1]], name="y")
-        tf.train.AdamOptimizer().minimize(
-            tf.reduce_mean(tf.square(logits - labels)), tf.train.create_global_step()
-        )
+        tf.train.AdamOptimizer().minimize(tf.reduce_mean(tf.square(logits - labels)), tf.train.create_global_step())
 
     return save_graph(prefix, build, **options)
 

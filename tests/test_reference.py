@@ -42,11 +42,7 @@ def plain_neuron(layer, inputs, n):
         total = plain_wrap(total, -(2 ** (bits - 1)), bits)
     form = layer.scaled
     value = plain_round(total * int(layer.multipliers[n]), int(layer.shifts[n]), layer.rounding) + form.zero
-    value = (
-        plain_wrap(value, form.low, form.bits)
-        if layer.overflow == "wrap"
-        else min(max(value, form.low), form.high)
-    )
+    value = plain_wrap(value, form.low, form.bits) if layer.overflow == "wrap" else min(max(value, form.low), form.high)
     value = min(max(value, layer.clamp[0]), layer.clamp[1])
     if layer.table:
         place = Fraction((value - form.low) * 256, 2**form.bits)
@@ -55,11 +51,7 @@ def plain_neuron(layer, inputs, n):
     return total, value
 
 
-@given(
-    st.integers(0, 2**32),
-    st.sampled_from(list(NAMED_CORES)),
-    st.lists(st.integers(1, 9), min_size=2, max_size=4),
-)
+@given(st.integers(0, 2**32), st.sampled_from(list(NAMED_CORES)), st.lists(st.integers(1, 9), min_size=2, max_size=4))
 def test_random_networks_match_plain_integers(seed, core, sizes):
     rng = np.random.default_rng(seed)
     layers = random_layers(rng, sizes, NAMED_CORES[core])

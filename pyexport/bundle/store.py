@@ -124,9 +124,7 @@ def bundle_checksum(bundle: Bundle) -> str:
 def is_bundle(path: files.PathLike) -> bool:
     """Whether ``path`` is meant as a bundle, even a damaged one."""
     folder = Path(path)
-    return folder.name == MANIFEST or any(
-        (folder / name).is_file() for name in (MANIFEST, "layer0_multipliers.npy")
-    )
+    return folder.name == MANIFEST or any((folder / name).is_file() for name in (MANIFEST, "layer0_multipliers.npy"))
 
 
 def _owned(folder: Path) -> set[str]:

@@ -71,9 +71,7 @@ def _run_on(executor: Executor, job: Job, plan: Plan, window: int) -> Outcomes:
     size = min(1 + len(plan.own_samples) // plan.batch_size // window, _BATCHES_A_TASK)
     batches = plan.batches()
     tasks = iter(lambda: list(islice(batches, size)), [])
-    submitted = (
-        (sum(each.cost for each in task), executor.submit(check_batches, job, task)) for task in tasks
-    )
+    submitted = ((sum(each.cost for each in task), executor.submit(check_batches, job, task)) for task in tasks)
     try:
         for cost, (tally, _) in _in_order(submitted, window):
             yield cost, tally
@@ -92,9 +90,7 @@ def _unchecked(plan: Plan, tally: Tally) -> str:
     return f"Not checked: {' and '.join(left)}.{found}"
 
 
-def check_all(
-    job: Job, plan: Plan, jobs: int | None, executor: Executor | None, progress: Progress | None
-) -> Tally:
+def check_all(job: Job, plan: Plan, jobs: int | None, executor: Executor | None, progress: Progress | None) -> Tally:
     """Tallies are added in the plan's order, so the sum is the same however the work was spread."""
     if executor is None:
         outcomes = _run_locally(job, job.prepare(), plan.batches(), jobs or usable_cores())

@@ -27,18 +27,14 @@ def _by_shard(results: Sequence[Result], names: Sequence[str]) -> list[Result]:
                 "Run every shard with the same inputs and options."
             )
         if index in found:
-            raise InputError(
-                f"{result.scope.label} is repeated, in {found[index][0]} and {name}. Give each once."
-            )
+            raise InputError(f"{result.scope.label} is repeated, in {found[index][0]} and {name}. Give each once.")
         found[index] = name, result
     if missing := [
         f"{index}/{count}" if index else f"0/{count} (or {count}/{count})"
         for index in range(count)
         if index not in found
     ]:
-        raise InputError(
-            f"shard {', '.join(missing)} is missing, so the run is not complete. Give every shard."
-        )
+        raise InputError(f"shard {', '.join(missing)} is missing, so the run is not complete. Give every shard.")
     return [found[index][1] for index in range(count)]
 
 

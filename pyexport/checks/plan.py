@@ -79,16 +79,12 @@ class Plan:
     def _random_batches(self) -> Iterator[tuple[int, Raw]]:
         layer, own, size = self.bundle.layers[0], self.own_samples, self.batch_size
         for start in range(own.start // size * size, own.stop, size):
-            inputs = random_inputs(
-                generator(self.seed, Part.UNTRACED, start), layer.input, size, layer.inputs
-            )
+            inputs = random_inputs(generator(self.seed, Part.UNTRACED, start), layer.input, size, layer.inputs)
             yield max(start, own.start), inputs[max(own.start - start, 0) : own.stop - start]
 
     def data_batches(self) -> Iterator[DataBatch]:
         own, size = self.own_samples, self.batch_size
-        for start, samples in (
-            self.data.batches(size, own.start, own.stop) if self.data else self._random_batches()
-        ):
+        for start, samples in self.data.batches(size, own.start, own.stop) if self.data else self._random_batches():
             offset = start % size
             untraced = len(samples) if start < ALWAYS_UNTRACED else max(-(-size // 10) - offset, 0)
             yield DataBatch(
@@ -124,11 +120,7 @@ class Plan:
 
     def batch_with(self, part: Part, sample: int) -> Batch | None:
         for batch in self.directed_batches if part is Part.DIRECTED else self.data_batches():
-            length = (
-                batch.untraced
-                if isinstance(batch, DataBatch) and part is Part.UNTRACED
-                else len(batch.samples)
-            )
+            length = batch.untraced if isinstance(batch, DataBatch) and part is Part.UNTRACED else len(batch.samples)
             if batch.start <= sample < batch.start + length:
                 return batch
         return None

@@ -28,9 +28,7 @@ class _Sums:
                 return tuple(x + y for x, y in zip_longest(a, b, fillvalue=LayerSums()))
             return a + b  # type: ignore[operator]
 
-        return type(self)(
-            *(add(getattr(self, each.name), getattr(other, each.name)) for each in fields(self))
-        )
+        return type(self)(*(add(getattr(self, each.name), getattr(other, each.name)) for each in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -94,9 +92,7 @@ class Evaluation:
 def evaluate(bundle: Bundle, raw: Raw) -> Evaluation:
     real = bundle.preprocessing(raw)
     inputs = bundle.layers[0].input.quantise(real)
-    return Evaluation(
-        real, inputs, bundle.network.activations(real), reference.run_layers(bundle.layers, inputs)
-    )
+    return Evaluation(real, inputs, bundle.network.activations(real), reference.run_layers(bundle.layers, inputs))
 
 
 def classes_of(outputs: Floats, last: Dense) -> Ints:
@@ -123,16 +119,11 @@ def _saturated(dense: Dense, values: reference.LayerValues) -> int:
 def _input_sums(layer: Layer, batch: Evaluation) -> LayerSums:
     form = layer.input
     fixed = form.dequantise(batch.inputs)
-    return _sums(
-        batch.real_inputs, fixed, int(np.count_nonzero(np.abs(fixed - batch.real_inputs) > form.scale))
-    )
+    return _sums(batch.real_inputs, fixed, int(np.count_nonzero(np.abs(fixed - batch.real_inputs) > form.scale)))
 
 
 def measure(bundle: Bundle, batch: Evaluation, truth: Truth) -> Quality:
-    fixed = [
-        layer.output.dequantise(each.activations)
-        for layer, each in zip(bundle.layers, batch.fixed, strict=True)
-    ]
+    fixed = [layer.output.dequantise(each.activations) for layer, each in zip(bundle.layers, batch.fixed, strict=True)]
     network, samples = bundle.network, len(batch.inputs)
     last = network.layers[-1]
     quality = Quality(
@@ -145,12 +136,8 @@ def measure(bundle: Bundle, batch: Evaluation, truth: Truth) -> Quality:
     )
     float_classes, fixed_classes = classes_of(batch.floats[-1], last), classes_of(fixed[-1], last)
     if truth.targets is not None:
-        errors = [
-            float(np.abs(network.head(each[-1]) - truth.targets).sum()) for each in (batch.floats, fixed)
-        ]
-        quality += Quality(
-            targets=truth.targets.size, float_absolute_error=errors[0], fixed_absolute_error=errors[1]
-        )
+        errors = [float(np.abs(network.head(each[-1]) - truth.targets).sum()) for each in (batch.floats, fixed)]
+        quality += Quality(targets=truth.targets.size, float_absolute_error=errors[0], fixed_absolute_error=errors[1])
     elif network.sizes[-1] > 1 or last.activation.function is Function.SIGMOID or truth.classes is not None:
         quality += Quality(classified=samples, agreed=int((float_classes == fixed_classes).sum()))
     if truth.classes is not None:
@@ -174,9 +161,7 @@ def quantisation_verdict(quality: Quality, max_drop: float | None) -> Verdict:
     if quality.classified:
         parts.append(f"same class on {quality.agreed:,} of {quality.classified:,}")
     else:
-        parts.append(
-            f"outputs within {quality.layers[-1].relative_error or 0:.2%} (RMS) on {quality.samples:,}"
-        )
+        parts.append(f"outputs within {quality.layers[-1].relative_error or 0:.2%} (RMS) on {quality.samples:,}")
     if max_drop is None:
         return Verdict(Status.MEASURED, "; ".join(parts))
     drop = 100 * (quality.float_correct - quality.fixed_correct) / quality.labelled

@@ -53,11 +53,7 @@ class Score:
 
 
 def score(
-    expected: Sequence[LayerValues],
-    observed: Observed,
-    part: Part,
-    first_sample: int = 0,
-    first_layer: int = 0,
+    expected: Sequence[LayerValues], observed: Observed, part: Part, first_sample: int = 0, first_layer: int = 0
 ) -> Score:
     """Compare one run. The first mismatch is the one furthest upstream in the earliest sample."""
     last_layer = first_layer + len(expected) - 1

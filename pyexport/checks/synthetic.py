@@ -33,12 +33,7 @@ def _random_format(rng: np.random.Generator, widest: int) -> Format:
 
 
 def _random_layer(
-    rng: np.random.Generator,
-    shape: tuple[int, int],
-    takes: Format,
-    widest: int,
-    core: CoreConfig,
-    table: bool,
+    rng: np.random.Generator, shape: tuple[int, int], takes: Format, widest: int, core: CoreConfig, table: bool
 ) -> Layer:
     outputs = shape[1]
     weight = Format(_random_width(rng, core.weight_w))
@@ -67,9 +62,7 @@ def _random_layer(
 
     # Scale each neuron so that its usual sums about fill the format. A power of two makes exact ties.
     usual = np.abs(reference.accumulate(layer, random_inputs(rng, takes, 16, shape[0]))).mean(axis=0) + 1
-    exponents = np.where(
-        rng.random(outputs) < 0.5, rng.choice([0, 30], outputs), rng.uniform(0, 30.99, outputs)
-    )
+    exponents = np.where(rng.random(outputs) < 0.5, rng.choice([0, 30], outputs), rng.uniform(0, 30.99, outputs))
     shifts = np.rint(np.log2(usual) + exponents - scaled.bits + rng.uniform(0, 3, outputs))
     shifts = np.clip(shifts, arithmetic.MIN_SHIFT, arithmetic.MAX_SHIFT)
     wild = rng.integers(arithmetic.MIN_SHIFT, arithmetic.MAX_SHIFT + 1, outputs)
@@ -83,18 +76,14 @@ def random_layers(rng: np.random.Generator, sizes: Sequence[int], core: CoreConf
     for index, shape in enumerate(pairwise(sizes), 2):
         takes = layers[-1].output if layers else _random_format(rng, core.act_w)
         table = rng.random() < 0.25 and sum(layer.table is not None for layer in layers) < core.tables
-        layers.append(
-            _random_layer(rng, shape, takes, 16 if index == len(sizes) else core.act_w, core, table)
-        )
+        layers.append(_random_layer(rng, shape, takes, 16 if index == len(sizes) else core.act_w, core, table))
     return tuple(layers)
 
 
 def integer_bundle(layers: Sequence[Layer]) -> Bundle:
     """A bundle around layers that came from no float model. Only its hardware verdict means anything."""
     floats = [
-        Dense(
-            f"layer{index}", layer.weights.astype(np.float64), layer.biases.astype(np.float64), Activation()
-        )
+        Dense(f"layer{index}", layer.weights.astype(np.float64), layer.biases.astype(np.float64), Activation())
         for index, layer in enumerate(layers)
     ]
     return Bundle(

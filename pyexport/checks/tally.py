@@ -15,9 +15,7 @@ class Fault:
     message: str
 
     def __str__(self) -> str:
-        return (
-            f"{describe_sample(self.part, self.sample) if self.part else 'before any sample'}: {self.message}"
-        )
+        return f"{describe_sample(self.part, self.sample) if self.part else 'before any sample'}: {self.message}"
 
 
 @dataclass(frozen=True)

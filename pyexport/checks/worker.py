@@ -55,18 +55,10 @@ class _Run:
 
 def _data_runs(bundle: Bundle, batch: DataBatch) -> tuple[list[_Run], Quality]:
     if batch.truth is None:
-        inputs, expected, quality = (
-            batch.samples,
-            reference.run_layers(bundle.layers, batch.samples),
-            Quality(),
-        )
+        inputs, expected, quality = (batch.samples, reference.run_layers(bundle.layers, batch.samples), Quality())
     else:
         evaluation = evaluate(bundle, batch.samples)
-        inputs, expected, quality = (
-            evaluation.inputs,
-            evaluation.fixed,
-            measure(bundle, evaluation, batch.truth),
-        )
+        inputs, expected, quality = (evaluation.inputs, evaluation.fixed, measure(bundle, evaluation, batch.truth))
     traced = _Run(Part.TRACED, batch.start, inputs, expected, Mode())
     runs = [
         replace(traced[: batch.dense], mode=Mode(skip_zeros=False)),
@@ -120,16 +112,12 @@ class Worker:
     def _check(self, run: _Run) -> Tally:
         job, samples, mode = self._job, len(run.inputs), run.mode
         if mode.trace:
-            mode = replace(
-                mode, pacing_seed=int(generator(job.seed, Part.TRACED, run.start).integers(1 << 31))
-            )
+            mode = replace(mode, pacing_seed=int(generator(job.seed, Part.TRACED, run.start).integers(1 << 31)))
         if job.record and job.record[0] is run.part and 0 <= job.record[1] - run.start < samples:
             mode = replace(mode, record_sample=job.record[1] - run.start)
         observed = self._driver.run(run.inputs, mode)
         scored = score(run.expected, observed, run.part, run.start, mode.only_layer or 0)
-        tally = Tally(
-            port_values=scored.port_values, mismatches=scored.mismatches, first_mismatch=scored.first
-        )
+        tally = Tally(port_values=scored.port_values, mismatches=scored.mismatches, first_mismatch=scored.first)
         match run.part:
             case Part.TRACED:
                 dense = 0 if mode.skip_zeros else samples

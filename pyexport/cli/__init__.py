@@ -50,9 +50,7 @@ def run(arguments: Sequence[str]) -> int:
         error.show()
         return error.exit_code
     except click.UsageError as error:
-        _report(
-            f"{error.format_message()} See `{error.ctx.command_path if error.ctx else 'pyexport'} --help`."
-        )
+        _report(f"{error.format_message()} See `{error.ctx.command_path if error.ctx else 'pyexport'} --help`.")
         return error.exit_code
     except PyexportError as error:
         _report(error)

@@ -23,9 +23,7 @@ _EXPORT_CHECK_SAMPLES = 10_000
 
 def _write_tensor(tensor: Any, path: str) -> None:
     if tensor.dtype.kind not in "buif":
-        raise pyexport.InputError(
-            f"the tensor holds {tensor.dtype.name}, not numbers. Leave out -o to print it."
-        )
+        raise pyexport.InputError(f"the tensor holds {tensor.dtype.name}, not numbers. Leave out -o to print it.")
     with files.atomic_file(path) as stream:
         if path.endswith(".npy"):
             np.save(stream, tensor)
@@ -62,9 +60,7 @@ def inspect(model: str, tensor: str | None, output: str | None, **options: Any) 
 @shared.model_options
 @shared.data_options
 @shared.export_options
-@click.option(
-    "--max-accuracy-drop", type=float, metavar="POINTS", help="Find the narrowest weights within this."
-)
+@click.option("--max-accuracy-drop", type=float, metavar="POINTS", help="Find the narrowest weights within this.")
 def export(model: str, output: str, **options: Any) -> int:
     """Quantise a model into a bundle, calibrating on the data.
 
@@ -117,9 +113,7 @@ def predict(model: str, output: str, samples: int | None, **options: Any) -> Non
 @click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write.")
 @click.option("--format", type=click.Choice(FORMATS), default="mem", show_default=True)
 @click.option("--radix", type=click.Choice(list(RADIXES)), help="For mem, coe and mif.  [default: hex]")
-@click.option(
-    "--layout", type=click.Choice(ORDERS), default=ORDERS[0], show_default=True, help="Of the weights."
-)
+@click.option("--layout", type=click.Choice(ORDERS), default=ORDERS[0], show_default=True, help="Of the weights.")
 @click.option("--per-neuron", is_flag=True, help="A weight file for each neuron.")
 @click.option("--pack", type=int, default=1, metavar="N", help="Weights in a word, the first lowest.")
 @click.option("--depth", type=int, metavar="N", help="Pad each weight file with zeros to N words.")

@@ -44,9 +44,7 @@ def several(name: str, parse: Callable[[str], Any], separator: str = ",") -> Par
     """As many values as ``name`` shows, such as ``LO,HI``."""
 
     def split(text: str) -> tuple[Any, ...]:
-        return tuple(
-            parse(part) for part, _ in zip(text.split(separator), name.split(separator), strict=True)
-        )
+        return tuple(parse(part) for part, _ in zip(text.split(separator), name.split(separator), strict=True))
 
     return Parsed(name, split)
 
@@ -89,9 +87,7 @@ model_options = _group(
 data_options = _group(
     click.option("--data", multiple=True, metavar="FILE...|NAME", help="Samples; see docs/data.md."),
     click.option("--labels", metavar="FILE", help="Their labels, if the data has none."),
-    click.option(
-        "--label-column", metavar="NAME|INDEX", help="Where a table keeps them, if that is unclear."
-    ),
+    click.option("--label-column", metavar="NAME|INDEX", help="Where a table keeps them, if that is unclear."),
 )
 
 samples_option = click.option(
@@ -105,34 +101,20 @@ _NUMBERS = Parsed("X[,X...]", lambda text: tuple(map(number, text.split(","))))
 _WIDTH = Parsed("N|Qm.n", lambda text: int(text) if text.lstrip("-").isdecimal() else text)
 export_options = _group(
     click.option("--input-scale", type=Parsed("1/255", number), help="Multiply raw data by this."),
-    click.option(
-        "--normalize", type=click.Choice(NORMALISATIONS), help="Then normalise each feature of the data."
-    ),
+    click.option("--normalize", type=click.Choice(NORMALISATIONS), help="Then normalise each feature of the data."),
     click.option("--mean", type=_NUMBERS, help="Or subtract these,"),
     click.option("--deviation", type=_NUMBERS, help="and divide by these."),
-    click.option(
-        "--input-range", type=several("LO,HI", number), help="The range of raw data, before scaling."
-    ),
+    click.option("--input-range", type=several("LO,HI", number), help="The range of raw data, before scaling."),
     click.option("--scheme", type=click.Choice(SCHEMES), help="[default: affine, or qmn if a Qm.n is given]"),
-    click.option(
-        "--weight-bits", type=_WIDTH, help="Bits, or a format such as Q1.7; m counts the sign.  [default: 8]"
-    ),
+    click.option("--weight-bits", type=_WIDTH, help="Bits, or a format such as Q1.7; m counts the sign.  [default: 8]"),
     click.option("--activation-bits", type=_WIDTH, help="[default: 8]"),
     click.option("--input-bits", type=_WIDTH, help="[default: as the activations]"),
-    click.option(
-        "--output-bits", type=_WIDTH, help="Of the last layer.  [default: 16, or the activations' Qm.n]"
-    ),
-    click.option(
-        "--unsigned", is_flag=True, default=None, help="Use unsigned activations where they can be."
-    ),
+    click.option("--output-bits", type=_WIDTH, help="Of the last layer.  [default: 16, or the activations' Qm.n]"),
+    click.option("--unsigned", is_flag=True, default=None, help="Use unsigned activations where they can be."),
     click.option("--rounding", type=click.Choice([*map(str, Rounding)]), help="[default: half-up]"),
     click.option("--overflow", type=click.Choice([*map(str, Overflow)]), help="[default: saturate]"),
-    click.option(
-        "--weight-rounding", type=click.Choice(["nearest", "compensated"]), help="[default: by width]"
-    ),
-    click.option(
-        "--formats", metavar="FILE.toml", help="Formats for all layers and each; see docs/formats.md."
-    ),
+    click.option("--weight-rounding", type=click.Choice(["nearest", "compensated"]), help="[default: by width]"),
+    click.option("--formats", metavar="FILE.toml", help="Formats for all layers and each; see docs/formats.md."),
 )
 
 

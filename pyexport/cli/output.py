@@ -34,9 +34,7 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     def log(done: int, total: int) -> None:
         nonlocal logged
         if (now := time.monotonic()) - logged > _LOG_INTERVAL and 0 < done < total:
-            errors.print(
-                f"{label}: {done / total:.0%}, about {(now - began) * (total - done) / done:.0f} s left"
-            )
+            errors.print(f"{label}: {done / total:.0%}, about {(now - began) * (total - done) / done:.0f} s left")
             logged = now
 
     yield log

@@ -25,9 +25,7 @@ _VERIFY_OPTIONS = (
 )
 _NOT_REPLAYED = ("--json", "--junit", "--seed", "--replay", "--jobs")
 
-target_option = click.option(
-    "--target", type=click.Choice(list(TARGETS)), default="icarus", show_default=True
-)
+target_option = click.option("--target", type=click.Choice(list(TARGETS)), default="icarus", show_default=True)
 json_option = click.option("--json", metavar="FILE", help="Write the result as JSON.")
 junit_option = click.option("--junit", metavar="FILE", help="Write the result as JUnit XML.")
 
@@ -81,9 +79,7 @@ def _replayable(arguments: list[str]) -> list[str]:
 @click.option("--rtl", metavar="DIR", help="Take the core's Verilog from this copy of hdl/.")
 @click.option("--preload", metavar="DIR", help="Start the core from these $readmemh files.")
 @click.option("--jobs", type=int, metavar="N", help="Simulators to run at once.  [default: all cores]")
-@click.option(
-    "--shard", type=shared.several("K/N", int, "/"), help="Run one of N parts; `report` merges them."
-)
+@click.option("--shard", type=shared.several("K/N", int, "/"), help="Run one of N parts; `report` merges them.")
 @click.option("--seed", type=int, default=1, metavar="N", show_default=True, help="For stalls and vectors.")
 @click.option("--directed", type=click.Choice(LEVELS), default="default", help="Which directed vectors run.")
 @click.option("--max-accuracy-drop", type=float, metavar="POINTS", help="Fail if quantising loses more.")
@@ -94,9 +90,7 @@ def _replayable(arguments: list[str]) -> list[str]:
 )
 @click.option("--replay", metavar="PART:INDEX", help="Run one sample's batch again, with a waveform.")
 @click.option("--waves", metavar="FILE", help="Where a waveform goes.  [default: the cache]")
-@click.option(
-    "--timeout", type=float, default=600, metavar="SECONDS", show_default=True, help="For one batch."
-)
+@click.option("--timeout", type=float, default=600, metavar="SECONDS", show_default=True, help="For one batch.")
 @json_option
 @junit_option
 @shared.model_options
@@ -117,9 +111,7 @@ def verify(arguments: list[str], /, model: str, json: str | None, junit: str | N
         else:
             bundle = pyexport.export(model, data=dataset, **options)
         with progress_bar("Simulating") as progress:
-            result = pyexport.verify(
-                bundle, dataset, progress=progress, command=_replayable(arguments), **settings
-            )
+            result = pyexport.verify(bundle, dataset, progress=progress, command=_replayable(arguments), **settings)
     return reports.deliver(result)
 
 
@@ -136,15 +128,11 @@ def demo(context: click.Context, samples: str, target: str, json: str | None, ju
     """
     bundle = str(cache_root() / "demo" / "bundle")
     with Reports(json, junit).pending():
-        console(stderr=True).print(
-            "Exporting the demo's checkpoint, after training it if this is the first run ..."
-        )
+        console(stderr=True).print("Exporting the demo's checkpoint, after training it if this is the first run ...")
         pyexport.export(pyexport.demo_checkpoint(), bundle, data="digits:train", input_scale=1 / 255)
     arguments = [bundle, "--data", "digits:test", "--samples", samples, "--target", target]
     arguments += ["--max-accuracy-drop", "1"]
-    arguments += [
-        word for flag, path in (("--json", json), ("--junit", junit)) if path for word in (flag, path)
-    ]
+    arguments += [word for flag, path in (("--json", json), ("--junit", junit)) if path for word in (flag, path)]
     with verify.make_context("verify", list(arguments), context.parent, obj=["verify", *arguments]) as inner:
         return int(verify.invoke(inner))
 

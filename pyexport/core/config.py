@@ -59,9 +59,7 @@ class CoreConfig:
         """The shortest text that ``parse_core`` turns back into this configuration."""
         names = []
         for name, named in NAMED_CORES.items():
-            changes = [
-                f"{key}={value}" for key, value in asdict(self).items() if value != getattr(named, key)
-            ]
+            changes = [f"{key}={value}" for key, value in asdict(self).items() if value != getattr(named, key)]
             names.append(",".join([name, *changes]))
         return min(names, key=len)
 
@@ -75,9 +73,7 @@ class CoreConfig:
 
 NAMED_CORES = {
     "default": CoreConfig(),
-    "tiny": CoreConfig(
-        lanes=3, acc_w=24, max_layers=8, max_width=256, max_neurons=256, weight_depth=2048, tables=1
-    ),
+    "tiny": CoreConfig(lanes=3, acc_w=24, max_layers=8, max_width=256, max_neurons=256, weight_depth=2048, tables=1),
     "wide": CoreConfig(weight_w=16, act_w=16, acc_w=48, tables=16),
 }
 

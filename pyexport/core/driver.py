@@ -74,9 +74,7 @@ def _activations(field: Words, layer: Layer) -> Ints:
 def _split_trace(frames: Words, layers: Sequence[Layer], first: int) -> tuple[list[Seen], list[Seen]]:
     accumulators, activations = [], []
     ends = np.cumsum([layer.outputs for layer in layers])
-    for index, (layer, beats) in enumerate(
-        zip(layers, np.split(frames, ends[:-1], axis=1), strict=True), first
-    ):
+    for index, (layer, beats) in enumerate(zip(layers, np.split(frames, ends[:-1], axis=1), strict=True), first):
         sums = _seen(beats, arithmetic.wrap(beats[..., 1].astype(np.int64) << 32 | beats[..., 0], 48))
         mislabelled = (beats[..., 2] != (np.arange(layer.outputs) | index << 16)) & ~sums.unknown
         if mislabelled.any():
@@ -137,10 +135,7 @@ class Driver:
         traced = sum(layer.outputs for layer in layers) if mode.trace else 0
 
         self.write(Register.LAYER_RANGE, registers.FIRST.encode(first) | registers.LAST.encode(last))
-        self.write(
-            Register.CONTROL,
-            registers.SKIP_ZEROS.encode(mode.skip_zeros) | registers.TRACE.encode(mode.trace),
-        )
+        self.write(Register.CONTROL, registers.SKIP_ZEROS.encode(mode.skip_zeros) | registers.TRACE.encode(mode.trace))
         self.write(Register.COMMAND, registers.CLEAR_COUNTERS.encode())
         capture = self._link.exchange(
             Exchange(
@@ -157,9 +152,7 @@ class Driver:
             raise CoreFault("the trace port gave beats with the trace off")
         results = _frames(capture.results, samples, outputs + 1, "result")
         if mode.trace:
-            accumulators, activations = _split_trace(
-                _frames(capture.trace, samples, traced, "trace"), layers, first
-            )
+            accumulators, activations = _split_trace(_frames(capture.trace, samples, traced, "trace"), layers, first)
         else:
             accumulators, activations = [], []
         self._expect(Register.STATUS, registers.MODEL_VALID.encode(), "the core is not idle after the run")

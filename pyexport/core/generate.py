@@ -28,9 +28,7 @@ def _register_constants() -> list[str]:
 
 def _markdown() -> list[str]:
     lines = ["| Address | Register | Access | Meaning |", "|---|---|---|---|"]
-    lines += [
-        f"| `0x{each.address:02X}` | `{each.name}` | {each.access} | {each.meaning} |" for each in Register
-    ]
+    lines += [f"| `0x{each.address:02X}` | `{each.name}` | {each.access} | {each.meaning} |" for each in Register]
     lines += ["", "## Fields", "", "| Field | Bits | Meaning |", "|---|---|---|"]
     for field in FIELDS:
         bits = f"{field.offset + field.width - 1}:{field.offset}" if field.width > 1 else field.offset

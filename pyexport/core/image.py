@@ -112,14 +112,10 @@ def _rows(weights: Ints, core: CoreConfig) -> Words:
     return np.packbits(row_bits, axis=1, bitorder="little").view("<u4")
 
 
-def _flip(
-    packed: Sequence[PackedLayer], layers: Sequence[Layer], core: CoreConfig, fault: WeightFault
-) -> None:
+def _flip(packed: Sequence[PackedLayer], layers: Sequence[Layer], core: CoreConfig, fault: WeightFault) -> None:
     def within(name: str, count: int) -> None:
         if not 0 <= getattr(fault, name) < count:
-            raise InputError(
-                f"can't inject a fault at {name} {getattr(fault, name)}. Choose from 0 to {count - 1}."
-            )
+            raise InputError(f"can't inject a fault at {name} {getattr(fault, name)}. Choose from 0 to {count - 1}.")
 
     within("layer", len(layers))
     layer = layers[fault.layer]

@@ -56,9 +56,7 @@ def read_preload_files(image: Image, path: files.PathLike) -> dict[str, str]:
         try:
             texts[name] = file.read_text(encoding="ascii", errors="replace")
         except OSError as error:
-            raise InputError(
-                f"can't read {file}: {error.strerror}. Write the preload files again."
-            ) from error
+            raise InputError(f"can't read {file}: {error.strerror}. Write the preload files again.") from error
         found, needed = len(re.sub(r"//.*", "", texts[name]).split()), expected.count("\n")
         if found != needed:
             raise InputError(

@@ -141,9 +141,7 @@ def _stored_array(name: str, opener: Opener, size: Callable[[int], int]) -> Stor
             shape = struct.unpack(f">4x{head[3]}I", stream.read(4 + 4 * head[3]))
             fortran_order, dtype = False, np.dtype(_IDX_TYPES[head[2]])
         if dtype.hasobject:
-            raise InputError(
-                f"{name} holds pickled objects, which are never loaded. Save it as plain numbers."
-            )
+            raise InputError(f"{name} holds pickled objects, which are never loaded. Save it as plain numbers.")
         stored = StoredArray(name, opener, stream.tell(), dtype, shape, fortran_order)
         limits.check(name, stored.end, limits.DATA_BYTES, "bytes")
         if (found := size(stored.end)) != stored.end:

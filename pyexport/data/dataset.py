@@ -29,9 +29,7 @@ class Source:
     labels: Raw | None = None
     reading: str = ""  # how the file was understood
     headings: tuple[str, ...] | None = None
-    refit: "Callable[[int, int], Source] | None" = (
-        None  # reads it again, given the model's inputs and outputs
-    )
+    refit: "Callable[[int, int], Source] | None" = None  # reads it again, given the model's inputs and outputs
 
     def __post_init__(self) -> None:
         if not self.count or not self.width:
@@ -46,9 +44,7 @@ class Source:
 
 def array_source(name: str, values: Raw, labels: Raw | None = None, reading: str = "") -> Source:
     if values.dtype.kind not in "buif" or values.ndim == 0:
-        raise InputError(
-            f"{name} holds {values.dtype} of shape {values.shape}. Give numbers, a sample a row."
-        )
+        raise InputError(f"{name} holds {values.dtype} of shape {values.shape}. Give numbers, a sample a row.")
     rows = values.reshape(len(values), int(np.prod(values.shape[1:])))
     return Source(name, len(rows), rows.shape[1], lambda: iter([rows]), labels, reading)
 
@@ -62,9 +58,7 @@ def _checked_chunks(source: Source) -> Iterator[Raw]:
         seen += len(chunk)
         yield chunk
     if seen != source.count:
-        raise InputError(
-            f"{source.name} gave {seen:,} samples where it first had {source.count:,}. Run again."
-        )
+        raise InputError(f"{source.name} gave {seen:,} samples where it first had {source.count:,}. Run again.")
 
 
 class Dataset:
@@ -94,9 +88,7 @@ class Dataset:
                     "Give files of one width."
                 )
             if source.headings not in (None, headings):
-                raise InputError(
-                    f"{source.name} has other columns than the files before it. Put them in one order."
-                )
+                raise InputError(f"{source.name} has other columns than the files before it. Put them in one order.")
 
     @cached_property
     def labels(self) -> Raw | None:
@@ -111,9 +103,7 @@ class Dataset:
         return np.concatenate(labels) if labels else None
 
     def __str__(self) -> str:
-        readings = "".join(
-            f"; {each}" for each in dict.fromkeys(source.reading for source in self._sources) if each
-        )
+        readings = "".join(f"; {each}" for each in dict.fromkeys(source.reading for source in self._sources) if each)
         given = "" if self._given_labels is None else "; labels given apart"
         return f"{self.name}: {self.count:,} samples of {self.width:,} values{readings}{given}"
 

@@ -59,13 +59,9 @@ def folder_source(folder: Path, inputs: int | None = None, outputs: int | None =
         for path in paths:
             image = pixels(path, str(path), int(np.prod(shape)))
             if image.shape != shape:
-                raise InputError(
-                    f"{path} has shape {image.shape}, and {paths[0]} has {shape}. Make them one size."
-                )
+                raise InputError(f"{path} has shape {image.shape}, and {paths[0]} has {shape}. Make them one size.")
             yield image.reshape(1, -1)
 
-    how = f"images of shape {shape}; " + (
-        "no labels" if labels is None else "labels from the subfolders' names"
-    )
+    how = f"images of shape {shape}; " + ("no labels" if labels is None else "labels from the subfolders' names")
     refit = partial(folder_source, folder) if inputs is None else None
     return Source(str(folder), len(paths), int(np.prod(shape)), chunks, labels, how, refit=refit)

@@ -89,9 +89,7 @@ def _sources(files: Sequence[PathLike], label_column: str | int | None, find_lab
         return list(pool.map(lambda file: _source(file, label_column, find_labels), files))
 
 
-def load_data(
-    data: Data, labels: PathLike | Raw | None = None, label_column: str | int | None = None
-) -> Dataset:
+def load_data(data: Data, labels: PathLike | Raw | None = None, label_column: str | int | None = None) -> Dataset:
     """Open files, a pattern, a named data set, an array or a ``tf.data.Dataset``. See docs/data.md."""
     if isinstance(data, Dataset):
         if labels is not None or label_column is not None:

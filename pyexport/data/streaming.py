@@ -25,9 +25,7 @@ def read_ahead(readers: Iterable[Iterator[Chunk]], interleave: bool) -> Iterator
             if (chunk := pending.result()) is None:
                 open_files.extend(islice(started, 1))
                 continue
-            (open_files.append if interleave else open_files.appendleft)(
-                (reader, pool.submit(next, reader, None))
-            )
+            (open_files.append if interleave else open_files.appendleft)((reader, pool.submit(next, reader, None)))
             yield chunk
 
 

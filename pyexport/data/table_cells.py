@@ -28,9 +28,7 @@ class Table:
     spelling: Spelling
     header: list[str] | None
     cells: Spool
-    texts: dict[
-        int, dict[str, int]
-    ]  # for each text column, the number that stands for each text in ``cells``
+    texts: dict[int, dict[str, int]]  # for each text column, the number that stands for each text in ``cells``
     blank: set[int]  # columns with nothing in them
 
     def column(self, index: int) -> Raw:
@@ -50,9 +48,7 @@ def _is_header(cells: Sequence[str], numeric: Sequence[bool], below: Sequence[Ro
         return True
     # pandas names its columns 0, 1, 2... A row of data could be that too, but only among whole numbers.
     counts_up = len(numbers) > 1 and numbers == [str(number) for number in range(len(numbers))]
-    has_names = any(
-        is_numeric and not looks_numeric(cell) for cell, is_numeric in zip(cells, numeric, strict=False)
-    )
+    has_names = any(is_numeric and not looks_numeric(cell) for cell, is_numeric in zip(cells, numeric, strict=False))
     fractions = any(looks_numeric(cell) and not cell.isdigit() for _, row in below for cell in row)
     return counts_up and (has_names or fractions)
 
@@ -90,9 +86,7 @@ def _values(table: Table, line: int, cells: list[str]) -> list[float]:
             value = table.spelling.number(cell)
         if value is None or not math.isfinite(value):
             problem = "is empty" if not cell else f"holds {cell[:40]!r}, unlike the rest of the column"
-            raise InputError(
-                f"{table.path}, line {line}: {table.title(index)} {problem}. Correct or remove the row."
-            )
+            raise InputError(f"{table.path}, line {line}: {table.title(index)} {problem}. Correct or remove the row.")
         values.append(value)
     return values
 
@@ -120,9 +114,7 @@ def read_table(path: Path) -> Table:
         skipped, header = _top(head, width, numeric)
         data = [cells + [""] * width for _, cells in head[skipped:]]
         blank = {index for index in range(width) if not any(cells[index] for cells in data)}
-        texts: dict[int, dict[str, int]] = {
-            at: {} for at in range(width) if not numeric[at] and at not in blank
-        }
+        texts: dict[int, dict[str, int]] = {at: {} for at in range(width) if not numeric[at] and at not in blank}
         table = Table(path, spelling, header, Spool(str(path), width, np.float64), texts, blank)
         for line, cells in chain(head[skipped:], rows):
             # Files joined end to end repeat their header.

@@ -22,9 +22,7 @@ def _chosen_label(table: Table, wanted: str | int) -> int:
     if index.removeprefix("-").isdecimal() and -len(used) <= int(index) < len(used):
         return used[int(index)]
     known = f"its columns are {', '.join(table.header[:20])}" if table.header else "it has no header"
-    raise InputError(
-        f"{table.path} has no one column {wanted}: {known}. Give a name, or 0 to {len(used) - 1}."
-    )
+    raise InputError(f"{table.path} has no one column {wanted}: {known}. Give a name, or 0 to {len(used) - 1}.")
 
 
 def _numbers_rows(table: Table, index: int, strictly: bool) -> bool:
@@ -50,9 +48,7 @@ def _evident_label(table: Table, columns: list[int], outputs: int | None) -> int
             return found[0]
     if outputs is None:
         return None
-    fitting = {
-        index for index in (columns[0], columns[-1]) if _could_be_classes(table.column(index), outputs)
-    }
+    fitting = {index for index in (columns[0], columns[-1]) if _could_be_classes(table.column(index), outputs)}
     return fitting.pop() if len(fitting) == 1 else None
 
 
@@ -112,8 +108,4 @@ def table_labels(table: Table) -> Raw:
     columns = [index for index in range(table.cells.width) if index not in table.blank]
     if len(columns) > 1 and _numbers_rows(table, columns[0], strictly=False):
         del columns[0]
-    return (
-        table.column(columns[0])
-        if len(columns) == 1
-        else np.stack([table.column(at) for at in columns], axis=1)
-    )
+    return table.column(columns[0]) if len(columns) == 1 else np.stack([table.column(at) for at in columns], axis=1)

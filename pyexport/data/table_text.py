@@ -20,12 +20,8 @@ SAMPLED_ROWS = 200
 _SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars", ",": "commas", " ": "spaces"}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _LOOKS_NUMERIC = re.compile(r"[-+]?[.,]?\d[\d.,']*([eE][-+]?\d+)?", re.ASCII)
-_GROUPED = {
-    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}({re.escape(mark)}\d{{3}})+(?![\d{mark}]).*") for mark in ".,'"
-}
-_TYPOGRAPHY = str.maketrans(
-    {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None, "\x1a": None}
-)
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}({re.escape(mark)}\d{{3}})+(?![\d{mark}]).*") for mark in ".,'"}
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None, "\x1a": None})
 _LONGEST_LINE = 1 << 25
 
 
@@ -109,9 +105,7 @@ class Spelling:
 def _decimal_mark(path: Path, rows: Sequence[Row], separator: str) -> str:
     numbers = [(line, cell) for line, cells in rows for cell in cells if looks_numeric(cell)]
     for mark, other in (",.", ".,"):
-        if any(
-            mark in cell.rpartition(other)[2] and not _GROUPED[mark].fullmatch(cell) for _, cell in numbers
-        ):
+        if any(mark in cell.rpartition(other)[2] and not _GROUPED[mark].fullmatch(cell) for _, cell in numbers):
             return mark
         if any(other in cell.partition(mark)[0] and mark in cell for _, cell in numbers):
             return mark

@@ -36,18 +36,14 @@ def _spooled(name: str, examples: Iterable[Example], how: str) -> Source:
     for values, label in examples:
         spool = spool or Spool(name, max(values.size, 1), values.dtype)
         if values.size != spool.width or values.dtype.kind not in "buif":
-            raise InputError(
-                f"{name}: sample {spool.count} is not {spool.width} numbers. Make them one size."
-            )
+            raise InputError(f"{name}: sample {spool.count} is not {spool.width} numbers. Make them one size.")
         spool.append(values)
         labels.append(label)
     if spool is None:
         raise InputError(f"{name} holds no samples, so there is nothing to check. Give other data.")
     if len({None if label is None else np.shape(label) for label in labels}) > 1:
         raise InputError(f"{name}: the labels differ in size, or some are missing. Give each sample one.")
-    return Source(
-        name, spool.count, spool.width, spool.chunks, None if labels[0] is None else np.array(labels), how
-    )
+    return Source(name, spool.count, spool.width, spool.chunks, None if labels[0] is None else np.array(labels), how)
 
 
 def _values(feature: Any) -> list[Any]:
@@ -91,16 +87,12 @@ def tfrecord_source(
         known = f"Its features are {', '.join(sorted(first))}"
         named = [name for name in sorted(first) if name.rpartition("/")[2].lower() in LABEL_NAMES]
         if label_key not in (None, *first) or (label_key is None and len(named) > 1):
-            raise InputError(
-                f"{path} has no one feature that is the label. {known}. Name it with --label-column."
-            )
+            raise InputError(f"{path} has no one feature that is the label. {known}. Name it with --label-column.")
         label = label_key or next(iter(named), None)
         sizes = {name: _sample(first[name], str(path), inputs).size for name in first if name != label}
         largest = [name for name, size in sizes.items() if size == max(sizes.values())]
         if key not in (None, *sizes) or (key is None and len(largest) != 1):
-            raise InputError(
-                f"{path} has no one feature that is the sample. {known}. Choose it as {path}:NAME."
-            )
+            raise InputError(f"{path} has no one feature that is the sample. {known}. Choose it as {path}:NAME.")
         chosen = key or largest[0]
 
         def example(features: Any) -> Example:
@@ -117,11 +109,7 @@ def tfrecord_source(
         how = f"samples from {chosen}; " + (f"labels from {label}" if label else "no labels")
         source = _spooled(str(path), map(example, _records(path, gzipped)), how)
     needs_sizes = inputs is None and first[chosen].HasField("bytes_list")
-    return (
-        replace(source, refit=partial(tfrecord_source, path, gzipped, key, label_key))
-        if needs_sizes
-        else source
-    )
+    return replace(source, refit=partial(tfrecord_source, path, gzipped, key, label_key)) if needs_sizes else source
 
 
 def dataset_source(dataset: Any) -> Source:
@@ -132,22 +120,14 @@ def dataset_source(dataset: Any) -> Source:
     paired = isinstance(dataset.element_spec, tuple)
     spec = dataset.element_spec[0] if paired else dataset.element_spec
     if not isinstance(spec, tf.TensorSpec):
-        raise InputError(
-            "the tf.data.Dataset must give samples or (samples, labels). Convert it with .map()."
-        )
+        raise InputError("the tf.data.Dataset must give samples or (samples, labels). Convert it with .map().")
 
     def read(inputs: int | None = None, outputs: int | None = None) -> Source:
         fixed = spec.shape.is_fully_defined()
-        batched = not fixed or (
-            inputs is not None and spec.shape.rank > 1 and spec.shape[1:].num_elements() == inputs
-        )
+        batched = not fixed or (inputs is not None and spec.shape.rank > 1 and spec.shape[1:].num_elements() == inputs)
         elements = (dataset.unbatch() if batched and spec.shape.rank else dataset).as_numpy_iterator()
-        examples = (
-            (np.asarray(each[0]), each[1]) if paired else (np.asarray(each), None) for each in elements
-        )
+        examples = ((np.asarray(each[0]), each[1]) if paired else (np.asarray(each), None) for each in elements)
         return _spooled("the tf.data.Dataset", examples, "")
 
     source = read()
-    return replace(
-        source, refit=lambda inputs, outputs: source if source.width == inputs else read(inputs, outputs)
-    )
+    return replace(source, refit=lambda inputs, outputs: source if source.width == inputs else read(inputs, outputs))

@@ -64,9 +64,7 @@ def interpret(labels: Raw | None, outputs: int, names: Sequence[str] = ()) -> Tr
         return Truth()
     rows = labels.reshape(len(labels), -1)
     if rows.shape[1] not in (1, outputs):
-        raise InputError(
-            f"each label has {rows.shape[1]} values, but the model gives {outputs}. Check --labels."
-        )
+        raise InputError(f"each label has {rows.shape[1]} values, but the model gives {outputs}. Check --labels.")
     if rows.dtype.kind in "US" and rows.shape[1] == 1:
         return _named_classes(rows[:, 0], outputs, names)
     if rows.dtype.kind not in "buif" or not np.isfinite(rows).all():

@@ -116,12 +116,7 @@ def emit(
         output,
         {name: writer.write(memory, radix or writer.radixes[0]) for name, memory in named.items()},
         {
-            name: {
-                "shape": each.values.shape,
-                "bits": each.bits,
-                "signed": each.signed,
-                "meaning": each.meaning,
-            }
+            name: {"shape": each.values.shape, "bits": each.bits, "signed": each.signed, "meaning": each.meaning}
             for name, each in named.items()
         },
     )

@@ -44,9 +44,7 @@ def _vectors(bundle: Bundle, samples: Ints, core: CoreConfig) -> tuple[dict[str,
             outputs = computed[-1].activations[sample]
             results += [*(outputs & 0xFFFF).tolist(), 1 << 16 | int(outputs.argmax())]
             for layer, values in enumerate(computed, first):
-                pairs = zip(
-                    values.accumulators[sample].tolist(), values.activations[sample].tolist(), strict=True
-                )
+                pairs = zip(values.accumulators[sample].tolist(), values.activations[sample].tolist(), strict=True)
                 trace += [
                     layer << 80 | neuron << 64 | (activation & 0xFFFF) << 48 | total & (1 << 48) - 1
                     for neuron, (total, activation) in enumerate(pairs)
@@ -111,12 +109,8 @@ def handoff_files(bundle: Bundle, samples: Ints, core: CoreConfig) -> dict[str, 
         "mlp_core.core": Template((templates / "mlp_core.core").read_text()).substitute(fields),
         "mlp_tb.v": (templates / "mlp_tb.v").read_text(),
         "files.f": "".join(f"{name}\n" for name in rtl),
-        "parameters.vh": "".join(
-            f"localparam integer {name} = {value};\n" for name, value in core.parameters.items()
-        ),
-        "vectors/counts.vh": "".join(
-            f"localparam integer {name} = {value};\n" for name, value in counts.items()
-        ),
+        "parameters.vh": "".join(f"localparam integer {name} = {value};\n" for name, value in core.parameters.items()),
+        "vectors/counts.vh": "".join(f"localparam integer {name} = {value};\n" for name, value in counts.items()),
         "mlp_registers.h": _register_header(),
         "image.mem": _hex_lines(image.words.tolist(), 32),
         **rtl,

@@ -56,10 +56,10 @@ def _packed(memory: Memory, count: int) -> Memory:
         raise InputError("floats can't be packed into words. Leave out --pack or --float.")
     rows = np.atleast_2d(memory.values)
     padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % count))).astype(object) & (1 << memory.bits) - 1
-    words = (padded.reshape(len(rows), -1, count) << np.arange(count).astype(object) * memory.bits).sum(
-        axis=2
+    words = (padded.reshape(len(rows), -1, count) << np.arange(count).astype(object) * memory.bits).sum(axis=2)
+    meaning = (
+        f"{memory.meaning}; {count} values of {memory.bits} bits a word, the first lowest, {words.shape[1]} words a row"
     )
-    meaning = f"{memory.meaning}; {count} values of {memory.bits} bits a word, the first lowest, {words.shape[1]} words a row"
     return Memory(memory.name, words, memory.bits * count, False, meaning)
 
 
@@ -67,9 +67,7 @@ def _padded(memory: Memory, depth: int | None) -> Memory:
     if depth is None:
         return memory
     if memory.values.size > depth:
-        raise InputError(
-            f"{memory.name} has {memory.values.size:,} words, over --depth {depth:,}. Give a larger one."
-        )
+        raise InputError(f"{memory.name} has {memory.values.size:,} words, over --depth {depth:,}. Give a larger one.")
     padding = np.zeros(depth - memory.values.size, memory.values.dtype)
     return replace(memory, values=np.concatenate([memory.values.ravel(), padding]))
 
@@ -78,10 +76,7 @@ def _laid_out(weights: Memory, layout: Layout) -> Iterator[Memory]:
     if layout.per_neuron:
         parts = [
             replace(
-                weights,
-                name=f"{weights.name}_neuron{neuron}",
-                values=column,
-                meaning="one neuron's weights, by input",
+                weights, name=f"{weights.name}_neuron{neuron}", values=column, meaning="one neuron's weights, by input"
             )
             for neuron, column in enumerate(weights.values.T)
         ]
@@ -102,16 +97,10 @@ def accumulator_width(layer: Layer) -> int:
 def _biases(name: str, layer: Layer) -> Memory:
     if stored := layer.bias_format:
         return Memory(
-            name,
-            layer.biases >> stored.shift,
-            stored.bits,
-            True,
-            f"biases; shift left by {stored.shift} to add",
+            name, layer.biases >> stored.shift, stored.bits, True, f"biases; shift left by {stored.shift} to add"
         )
     bits = accumulator_width(layer)
-    return Memory(
-        name, arithmetic.wrap(layer.biases, min(bits, 62)), bits, True, "biases, at the accumulator's scale"
-    )
+    return Memory(name, arithmetic.wrap(layer.biases, min(bits, 62)), bits, True, "biases, at the accumulator's scale")
 
 
 def parameters(bundle: Bundle, layout: Layout) -> Iterator[Memory]:
@@ -122,9 +111,7 @@ def parameters(bundle: Bundle, layout: Layout) -> Iterator[Memory]:
         yield Memory(f"{name}_multipliers", layer.multipliers, MULTIPLIER_BITS, False, "multipliers")
         yield Memory(f"{name}_shifts", layer.shifts, 8, True, "right shifts; a negative one goes left")
         if layer.table:
-            yield _in_format(
-                f"{name}_table", layer.table.points, layer.table.format, "the table's 257 points"
-            )
+            yield _in_format(f"{name}_table", layer.table.points, layer.table.format, "the table's 257 points")
 
 
 def float_parameters(bundle: Bundle, layout: Layout) -> Iterator[Memory]:
@@ -145,7 +132,5 @@ def vectors(bundle: Bundle, inputs: Ints) -> Iterator[Memory]:
             True,
             "expected sums, bias included",
         )
-        yield _in_format(
-            f"layer{index}_activations", values.activations, layer.output, "expected activations"
-        )
+        yield _in_format(f"layer{index}_activations", values.activations, layer.output, "expected activations")
     yield Memory("classes", computed[-1].activations.argmax(axis=1), 16, False, "the largest output's index")

@@ -8,9 +8,7 @@ from pyexport.core.preload import write_preload_files
 from pyexport.files import PathLike
 
 
-def write_preload(
-    bundle: Bundle | PathLike, folder: PathLike, core: CoreConfig | str | None = None
-) -> CoreConfig:
+def write_preload(bundle: Bundle | PathLike, folder: PathLike, core: CoreConfig | str | None = None) -> CoreConfig:
     """Write the ``$readmemh`` files for the core's ``PRELOAD`` parameter. Returns the core they suit."""
     layers = as_bundle(bundle).layers
     config = resolve_core(core, layers)

@@ -26,7 +26,7 @@ def _mem(memory: Memory, radix: str) -> str:
 
 
 def _coe(memory: Memory, radix: str) -> str:
-    """For Xilinx's memory generators, which take no negative numbers in any radix."""
+    """For Xilinx's memory generators. A word is its bit pattern, so it is never negative."""
     vector = ",\n".join(_digits(memory, radix))
     return f"memory_initialization_radix={RADIXES[radix]};\nmemory_initialization_vector=\n{vector};\n"
 
@@ -49,15 +49,11 @@ def _container_bits(memory: Memory) -> int:
     for bits in (8, 16, 32, 64):
         if (memory.bits or 64) <= bits:
             return bits
-    raise InputError(
-        f"{memory.name} has {memory.bits}-bit words, and this format holds 64 at most. Lower --pack."
-    )
+    raise InputError(f"{memory.name} has {memory.bits}-bit words, and this format holds 64 at most. Lower --pack.")
 
 
 def _c(memory: Memory, _: str) -> str:
-    kind = (
-        "double" if memory.bits is None else f"{'' if memory.signed else 'u'}int{_container_bits(memory)}_t"
-    )
+    kind = "double" if memory.bits is None else f"{'' if memory.signed else 'u'}int{_container_bits(memory)}_t"
     suffix = "" if memory.signed else "u"
     values = ", ".join(f"{value!r}{suffix}" for value in memory.values.ravel().tolist())
     body = "\n".join(
@@ -71,9 +67,7 @@ def _c(memory: Memory, _: str) -> str:
 
 
 def _npy(memory: Memory, _: str) -> bytes:
-    dtype: Any = (
-        "<f8" if memory.bits is None else f"<{'i' if memory.signed else 'u'}{_container_bits(memory) // 8}"
-    )
+    dtype: Any = "<f8" if memory.bits is None else f"<{'i' if memory.signed else 'u'}{_container_bits(memory) // 8}"
     np.save(buffer := io.BytesIO(), np.ascontiguousarray(memory.values, dtype))
     return buffer.getvalue()
 

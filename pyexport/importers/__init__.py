@@ -101,9 +101,7 @@ def open_model(model: Model, weights: PathLike | None = None) -> ModelFile:
         importer = _importer_for(path)
         if weights is not None:
             if importer not in (keras_files, caffe_file) or not Path(weights).is_file():
-                raise InputError(
-                    "--weights takes a file, and goes with a Keras JSON file or a Caffe prototxt."
-                )
+                raise InputError("--weights takes a file, and goes with a Keras JSON file or a Caffe prototxt.")
             read_pair = keras_files.read_pair if importer is keras_files else caffe_file.read_pair
             return read_pair(path, Path(weights))
         if importer:

@@ -68,20 +68,14 @@ def _pair(chain: Sequence[_Kernel], biases: dict[str, int]) -> list[str] | None:
 
 def _is_bias(tensors: Tensors, name: str) -> bool:
     shape = tensors[name].shape
-    return len(shape) == 1 or (
-        len(shape) == 2 and 1 in shape and bool(re.search(r"(?i)bias|(^|/)b_?\d*$", name))
-    )
+    return len(shape) == 1 or (len(shape) == 2 and 1 in shape and bool(re.search(r"(?i)bias|(^|/)b_?\d*$", name)))
 
 
 def _arrange(tensors: Tensors, transposed: bool) -> list[list[str]]:
     """The orders that the shapes and names allow."""
     names = sorted(tensors, key=_natural)
     biases = {name: tensors[name].size for name in names if _is_bias(tensors, name)}
-    kernels = [
-        _Kernel(name, *tensors[name].shape[:: -1 if transposed else 1])
-        for name in names
-        if name not in biases
-    ]
+    kernels = [_Kernel(name, *tensors[name].shape[:: -1 if transposed else 1]) for name in names if name not in biases]
     chains = list(islice(_chains(kernels), _MOST_CHOICES))
     if chains and chains[0] == kernels and _numbered([kernel.name for kernel in kernels]):
         chains = chains[:1]
@@ -91,9 +85,7 @@ def _arrange(tensors: Tensors, transposed: bool) -> list[list[str]]:
 def _infer_order(tensors: Tensors) -> list[str]:
     # np.savez(path, *model.get_weights()) numbers kernels and biases in one series.
     series = sorted(tensors, key=_natural)
-    if _numbered(series) and [_is_bias(tensors, name) for name in series] == [False, True] * (
-        len(series) // 2
-    ):
+    if _numbered(series) and [_is_bias(tensors, name) for name in series] == [False, True] * (len(series) // 2):
         return series
     for transposed in _orientations(list(tensors)):
         orders = _arrange(tensors, transposed)
@@ -101,9 +93,7 @@ def _infer_order(tensors: Tensors) -> list[str]:
             return orders[0]
         if orders:
             choices = " or ".join(f"--order {','.join(order)}" for order in orders)
-            raise InputError(
-                f"the file has no graph, and its layers fit in several orders. Choose: {choices}"
-            )
+            raise InputError(f"the file has no graph, and its layers fit in several orders. Choose: {choices}")
     shapes = ", ".join(f"{name} {tensor.shape}" for name, tensor in tensors.items())
     raise InputError(
         f"the file has no graph, and its tensors don't pair up into one chain of dense layers: {shapes}. "
@@ -136,9 +126,7 @@ def _model_tensors(stored: Tensors) -> Tensors:
     }
     for name, value in tensors.items():
         if value.ndim > 2:
-            raise InputError(
-                f"{name} has shape {value.shape}, like a convolution. Only dense layers are supported."
-            )
+            raise InputError(f"{name} has shape {value.shape}, like a convolution. Only dense layers are supported.")
         if re.search(r"(?i)gamma|(moving|running)_(mean|var)|normalization", name):
             raise InputError(
                 f"{name} belongs to a normalisation, whose place and epsilon only the graph holds. "
@@ -152,9 +140,7 @@ def import_weights(stored: Tensors, options: ImportOptions, in_order: bool = Fal
     if options.start or options.end:
         raise InputError("--from and --to need a graph, and this file has none. Select layers with --order.")
     if unknown := [name for name in options.order or () if name not in stored]:
-        raise InputError(
-            f"--order names {unknown[0]}, which the file lacks. `pyexport inspect` lists its tensors."
-        )
+        raise InputError(f"--order names {unknown[0]}, which the file lacks. `pyexport inspect` lists its tensors.")
     order = options.order or (list if in_order else _infer_order)(_model_tensors(stored))
     usual, other = _orientations(order)
     try:

@@ -54,9 +54,7 @@ def _inner_product(layer: Any, blobs: Sequence[Floats]) -> list[Step]:
     given = layer.inner_product_param
     stored = blobs[0].shape[-1 if given.transpose else -2] if blobs else None
     if len(blobs) != 1 + given.bias_term or stored != given.num_output or given.axis not in (1, -1):
-        raise InputError(
-            f"layer {layer.name} does not match the weights stored for it. Give the model's own prototxt."
-        )
+        raise InputError(f"layer {layer.name} does not match the weights stored for it. Give the model's own prototxt.")
     matrix = blobs[0].reshape(blobs[0].shape[-2:])
     return [
         Linear(layer.name, matrix if given.transpose else matrix.T),
@@ -99,9 +97,7 @@ def _role(layer: Any, trained: Any) -> Role:
     # A prototxt can't turn a custom layer's weights into an ordinary one's.
     if kind not in _STEPS or _kind(trained) != kind or layer.power_param.power != 1:
         return Role.UNSUPPORTED
-    return {"innerproduct": Role.DENSE, "softmax": Role.HEAD}.get(
-        kind, Role.PASSES if kind in _PASSES else Role.STEP
-    )
+    return {"innerproduct": Role.DENSE, "softmax": Role.HEAD}.get(kind, Role.PASSES if kind in _PASSES else Role.STEP)
 
 
 def _runs_in_test(layer: Any) -> bool:
@@ -135,9 +131,7 @@ def _preprocessing(layers: Sequence[Any]) -> tuple[Preprocessing | None, list[st
         given = layer.transform_param if layer.HasField("transform_param") else layer.data_param
         means = list(layer.transform_param.mean_value)
         if given.mean_file or len(means) > 1:
-            return None, [
-                f"ASSUMED no input scaling: layer {layer.name} subtracts a mean image. Give it with --mean."
-            ]
+            return None, [f"ASSUMED no input scaling: layer {layer.name} subtracts a mean image. Give it with --mean."]
         if given.scale != 1 or means:
             taken = f"The file's input scaling, (x - {sum(means):g}) * {given.scale:g}, is the default."
             return Preprocessing(given.scale, (sum(means) * given.scale,)), [taken]
@@ -156,9 +150,7 @@ def _build(described: Sequence[Any], trained: Sequence[Any], options: ImportOpti
     ]
     preprocessing, notices = _preprocessing([*described, *trained])
     reason = "Caffe is not available to run the file"
-    return Imported(
-        found.network, reason, (found.notice, *stray, *notices), None if options.start else preprocessing
-    )
+    return Imported(found.network, reason, (found.notice, *stray, *notices), None if options.start else preprocessing)
 
 
 def _belong_together(prototxt: Path, weights: Path) -> bool:
@@ -190,6 +182,4 @@ def read(path: Path) -> ModelFile:
         return read_pair(prototxt, path)
     if weights := find_beside(path, partial(_belong_together, path)):
         return read_pair(path, weights)
-    raise InputError(
-        f"{path} has no weights, and no caffemodel for it is beside it. Give one with --weights."
-    )
+    raise InputError(f"{path} has no weights, and no caffemodel for it is beside it. Give one with --weights.")

@@ -47,14 +47,9 @@ def net_type() -> Any:
             declaration, _, default = text.partition("=")
             field_name, number, kind = declaration.rstrip("*").split(":")
             label = kinds.LABEL_REPEATED if declaration.endswith("*") else kinds.LABEL_OPTIONAL
-            field = message.field.add(
-                name=field_name, number=int(number), label=label, default_value=default or None
-            )
+            field = message.field.add(name=field_name, number=int(number), label=label, default_value=default or None)
             if kind in _MESSAGES or kind in _ENUMS:
-                field.type, field.type_name = (
-                    kinds.TYPE_ENUM if kind in _ENUMS else kinds.TYPE_MESSAGE,
-                    f".{kind}",
-                )
+                field.type, field.type_name = (kinds.TYPE_ENUM if kind in _ENUMS else kinds.TYPE_MESSAGE, f".{kind}")
             else:
                 field.type = getattr(kinds, f"TYPE_{kind.upper()}")
     pool = descriptor_pool.DescriptorPool()

@@ -35,9 +35,7 @@ def _floats(values: Any) -> Floats:
     return np.asarray(values, dtype=np.float64)
 
 
-def batch_norm(
-    name: str, mean: Any, variance: Any, epsilon: float, gamma: Any = 1.0, beta: Any = 0.0
-) -> Affine:
+def batch_norm(name: str, mean: Any, variance: Any, epsilon: float, gamma: Any = 1.0, beta: Any = 0.0) -> Affine:
     scale = _floats(gamma) / np.sqrt(_floats(variance) + epsilon)
     return Affine(name, scale, _floats(beta) - _floats(mean) * scale)
 
@@ -92,9 +90,7 @@ def fold(steps: Iterable[Step]) -> Network:
         if step in (Activation(), Head.NONE):
             continue
         if head is not Head.NONE:
-            raise InputError(
-                f"{head} is supported only as the model's last step. End the model there with --to."
-            )
+            raise InputError(f"{head} is supported only as the model's last step. End the model there with --to.")
         still_linear = bool(layers) and layers[-1].activation.function is Function.NONE
         match step:
             case Linear():

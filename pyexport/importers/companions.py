@@ -17,9 +17,7 @@ def find_beside(path: Path, suits: Callable[[Path], bool]) -> Path | None:
         return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(path.stem, other.stem, strict=False))))
 
     best = [each for each in found if likeness(each) == max(map(likeness, found))]
-    named_alike = [
-        each for each in best if each.stem.removesuffix(".weights").removesuffix("_weights") == path.stem
-    ]
+    named_alike = [each for each in best if each.stem.removesuffix(".weights").removesuffix("_weights") == path.stem]
     if len(best) > 1 and len(named_alike) != 1:
         raise InputError(
             f"{path.name} could go with any of {', '.join(each.name for each in best)}. "

@@ -75,9 +75,7 @@ def _belong_together(architecture: Path, weights: Path) -> bool:
     if stored.by_name:
         return bool(weighted) and weighted <= names
     return (
-        sum(name.startswith("dense") for name in weighted)
-        == sum(each["class_name"] == "Dense" for each in layers)
-        > 0
+        sum(name.startswith("dense") for name in weighted) == sum(each["class_name"] == "Dense" for each in layers) > 0
     )
 
 
@@ -112,12 +110,7 @@ def _weights_alone(stored: KerasWeights, options: ImportOptions) -> Imported:
                     f"the weights file has a layer {layer}, whose work only the architecture describes. "
                     "Give the whole model rather than its weights."
                 )
-    own = [
-        name
-        for tensors in stored.layers.values()
-        for name in tensors
-        if stored.tensors[name].dtype.kind == "f"
-    ]
+    own = [name for tensors in stored.layers.values() for name in tensors if stored.tensors[name].dtype.kind == "f"]
     tensors = {name: stored.tensors[name] for name in own} or stored.tensors
     return import_weights(tensors, options, in_order=stored.by_name)
 
@@ -135,13 +128,9 @@ def _model_file(name: str, config: Config | None, weights: Path | bytes) -> Mode
 
 def read_pair(architecture: Path, weights: Path) -> ModelFile:
     if not _is_json(architecture) or not _is_hdf5(weights):
-        raise InputError(
-            f"--weights pairs a JSON architecture with HDF5 weights, and {weights} is not such a pair."
-        )
+        raise InputError(f"--weights pairs a JSON architecture with HDF5 weights, and {weights} is not such a pair.")
     file = _model_file(weights.name, _parse(architecture.read_bytes()), weights)
-    return replace(
-        file, notices=(f"The architecture is from {architecture.name}, the weights from {weights.name}.",)
-    )
+    return replace(file, notices=(f"The architecture is from {architecture.name}, the weights from {weights.name}.",))
 
 
 def read(path: Path) -> ModelFile:
@@ -149,20 +138,14 @@ def read(path: Path) -> ModelFile:
         return read(path / _WEIGHTS)
     if _is_archive(path):
         with zipfile.ZipFile(path) as archive:
-            limits.check(
-                path.name, sum(each.file_size for each in archive.infolist()), limits.MODEL_BYTES, "bytes"
-            )
+            limits.check(path.name, sum(each.file_size for each in archive.infolist()), limits.MODEL_BYTES, "bytes")
             return _model_file(path.name, _parse(archive.read(_CONFIG)), archive.read(_WEIGHTS))
     if _is_json(path):
         if weights := find_beside(path, partial(_belong_together, path)):
             return read_pair(path, weights)
-        raise InputError(
-            f"{path} is an architecture, and no weights for it are beside it. Give them with --weights."
-        )
+        raise InputError(f"{path} is an architecture, and no weights for it are beside it. Give them with --weights.")
     file = _model_file(path.name, None, path)
-    if file.kind == "HDF5 weights" and (
-        architecture := find_beside(path, lambda each: _belong_together(each, path))
-    ):
+    if file.kind == "HDF5 weights" and (architecture := find_beside(path, lambda each: _belong_together(each, path))):
         return read_pair(architecture, path)
     return file
 

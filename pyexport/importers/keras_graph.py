@@ -21,9 +21,7 @@ from pyexport.tensorflow_runtime import load_keras, silenced
 
 _MODELS = ("Sequential", "Functional", "Model")
 # Layers that Keras may build for the import verdict. None of them holds code.
-_HARMLESS = re.compile(
-    r"(Separable|Depthwise)?Conv\dD|(Global)?(Max|Average)Pooling\dD|Add|Concatenate|Embedding"
-)
+_HARMLESS = re.compile(r"(Separable|Depthwise)?Conv\dD|(Global)?(Max|Average)Pooling\dD|Add|Concatenate|Embedding")
 _INPUT = "(input)"
 
 
@@ -53,12 +51,7 @@ def _placed(model: Config) -> Iterator[tuple[Place, Config]]:
 
 def _references(value: Any) -> Iterator[str]:
     """The layers named in an ``inbound_nodes`` or ``output_layers`` entry, however it is nested."""
-    if (
-        isinstance(value, list | tuple)
-        and len(value) >= 3
-        and isinstance(value[0], str)
-        and type(value[1]) is int
-    ):
+    if isinstance(value, list | tuple) and len(value) >= 3 and isinstance(value[0], str) and type(value[1]) is int:
         yield value[0]
     elif isinstance(value, list | tuple | Mapping):
         for each in value.values() if isinstance(value, Mapping) else value:
@@ -81,9 +74,7 @@ def _role(layer: Config) -> Role:
     return Role.DENSE if kind == "Dense" else Role.PASSES if kind in PASSES else Role.STEP
 
 
-def _nodes(
-    model: Config, weights_at: WeightsAt, path: tuple[Place, ...] = ()
-) -> tuple[dict[str, Node], list[str]]:
+def _nodes(model: Config, weights_at: WeightsAt, path: tuple[Place, ...] = ()) -> tuple[dict[str, Node], list[str]]:
     in_sequence = class_of(model) == "Sequential"
     nodes = {_INPUT: Node(_INPUT, "input", Role.INPUT)}
     previous = _INPUT
@@ -104,8 +95,7 @@ def _code_in(config: Any) -> str | None:
             return kind
         foreign = (class_of(each) for each in (layers_of(config) if kind in _MODELS else ()))
         if found := next(
-            (each for each in foreign if each not in (*STEPS, *_MODELS) and not _HARMLESS.fullmatch(each)),
-            None,
+            (each for each in foreign if each not in (*STEPS, *_MODELS) and not _HARMLESS.fullmatch(each)), None
         ):
             return found
     inside = config.values() if isinstance(config, Mapping) else config if isinstance(config, list) else ()
@@ -137,11 +127,7 @@ def _check_input_size(model: Config, found: Walk) -> None:
 
 
 def import_keras(
-    model: Config,
-    weights_at: WeightsAt,
-    load: Callable[[Any], Any],
-    options: ImportOptions,
-    trusted: bool = False,
+    model: Config, weights_at: WeightsAt, load: Callable[[Any], Any], options: ImportOptions, trusted: bool = False
 ) -> Imported:
     """``load`` takes the Keras module and returns the model. Unless ``trusted``, only if it holds no code."""
     if class_of(model) not in _MODELS:

@@ -34,9 +34,7 @@ _NAMED: dict[str, Step] = {
 def class_of(layer: Config) -> str:
     """The class's name, marked if it is not Keras's own: a user's class may be called Dense too."""
     module, name = layer.get("module", "keras") or "", layer["class_name"]
-    return (
-        str(name) if module.split(".")[0] in ("keras", "tf_keras", "tensorflow") else f"custom layer {name}"
-    )
+    return str(name) if module.split(".")[0] in ("keras", "tf_keras", "tensorflow") else f"custom layer {name}"
 
 
 def _refuse(config: Config, what: object) -> InputError:
@@ -71,14 +69,8 @@ def _dense(config: Config, weights: Weights) -> list[Step]:
     _expect(config, weights, 1 + bool(config.get("use_bias", config.get("bias", True))))
     name, units = config["name"], config.get("units", config.get("output_dim"))
     if weights[0].shape[1:] != (units,):
-        raise InputError(
-            f"layer {name} has {units} units, but its weights are {weights[0].shape}. Give its own."
-        )
-    return [
-        Linear(name, weights[0]),
-        *(Affine(name, offset=bias) for bias in weights[1:]),
-        *_activation(config),
-    ]
+        raise InputError(f"layer {name} has {units} units, but its weights are {weights[0].shape}. Give its own.")
+    return [Linear(name, weights[0]), *(Affine(name, offset=bias) for bias in weights[1:]), *_activation(config)]
 
 
 def _batch_norm(config: Config, weights: Weights) -> list[Step]:
@@ -92,13 +84,8 @@ def _batch_norm(config: Config, weights: Weights) -> list[Step]:
 
 def _normalization(config: Config, weights: Weights) -> list[Step]:
     mean, variance = (config["mean"], config["variance"]) if config.get("mean") is not None else weights[:2]
-    mean, variance = (
-        each["config"]["value"] if isinstance(each, Mapping) else each for each in (mean, variance)
-    )
-    mean, deviation = (
-        np.asarray(mean, np.float64),
-        np.maximum(np.sqrt(np.asarray(variance, np.float64)), 1e-7),
-    )
+    mean, variance = (each["config"]["value"] if isinstance(each, Mapping) else each for each in (mean, variance))
+    mean, deviation = (np.asarray(mean, np.float64), np.maximum(np.sqrt(np.asarray(variance, np.float64)), 1e-7))
     if config.get("invert"):
         return [Affine(config["name"], deviation, mean)]
     return [Affine(config["name"], 1 / deviation, -mean / deviation)]

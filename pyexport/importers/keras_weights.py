@@ -39,9 +39,7 @@ def _members(group: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         inner = path + name.replace("\\", "/")
         member = None if isinstance(group.get(name, getlink=True), h5py.ExternalLink) else group[name]
         if member is None or (isinstance(member, h5py.Dataset) and (member.external or member.is_virtual)):
-            raise InputError(
-                f"{inner} points to another file, which is never followed. Save the model as one file."
-            )
+            raise InputError(f"{inner} points to another file, which is never followed. Save the model as one file.")
         yield inner, member
         if isinstance(member, h5py.Group):
             yield from _members(member, inner + "/")
@@ -71,15 +69,11 @@ def read_weights(source: Path | bytes) -> KerasWeights:
         datasets = {name: each for name, each in members.items() if isinstance(each, h5py.Dataset)}
         datasets = {name: each for name, each in datasets.items() if each.dtype.kind in "fiub"}
         limits.check_shapes("the file", (each.shape for each in datasets.values()))
-        tensors = {
-            name.removeprefix("model_weights/"): np.asarray(each[()]) for name, each in datasets.items()
-        }
+        tensors = {name.removeprefix("model_weights/"): np.asarray(each[()]) for name, each in datasets.items()}
         root = file.get("model_weights", file)
         config = _text(file.attrs["model_config"]) if "model_config" in file.attrs else None
         if listed := _names(root, "layer_names"):
-            layers = {
-                name: [f"{name}/{each}" for each in _names(root[name], "weight_names")] for name in listed
-            }
+            layers = {name: [f"{name}/{each}" for each in _names(root[name], "weight_names")] for name in listed}
             return KerasWeights(tensors, layers, True, config)
 
     layers = {}

@@ -49,9 +49,7 @@ class Imported:
     framework: Framework | str  # or why there is none to check against
     notices: tuple[str, ...] = ()
     preprocessing: Preprocessing | None = None  # what the file says is done to raw data
-    layers: tuple[Layer, ...] | None = (
-        None  # of a model that is quantised already; ``framework`` then takes integers
-    )
+    layers: tuple[Layer, ...] | None = None  # of a model that is quantised already; ``framework`` then takes integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +63,7 @@ class ModelFile:
     notices: tuple[str, ...] = ()
 
 
-def run_singly(
-    run: Callable[[NDArray[Any]], Any], declared: Sequence[int], samples: NDArray[Any]
-) -> NDArray[Any]:
+def run_singly(run: Callable[[NDArray[Any]], Any], declared: Sequence[int], samples: NDArray[Any]) -> NDArray[Any]:
     """Feed one sample at a time, in the shape that the graph declares, since many fix their batch size."""
     width = samples.shape[1]
     shape = [max(int(size), 1) for size in declared]

@@ -23,19 +23,7 @@ _PASSES = {"Identity", "Dropout", "Flatten", "Reshape", "Squeeze", "Unsqueeze"}
 _READOUTS = {"ArgMax", "ZipMap", "ArrayFeatureExtractor", "TopK", "Greater", "Less", "Binarizer", "Round"}
 _FUNCTIONS = {"Relu": Function.RELU, "Sigmoid": Function.SIGMOID, "Tanh": Function.TANH}
 _HEADS = {"Softmax": Head.SOFTMAX, "LogSoftmax": Head.LOG_SOFTMAX}
-_FOLDABLE = {
-    *_PASSES,
-    "Constant",
-    "Transpose",
-    "Cast",
-    "Add",
-    "Sub",
-    "Mul",
-    "Div",
-    "Neg",
-    "Sqrt",
-    "Reciprocal",
-}
+_FOLDABLE = {*_PASSES, "Constant", "Transpose", "Cast", "Add", "Sub", "Mul", "Div", "Neg", "Sqrt", "Reciprocal"}
 _FLOAT_TYPES = {1, 11}  # FLOAT and DOUBLE
 
 
@@ -48,9 +36,7 @@ def matches(path: Path) -> bool:
 
 
 def _op(node: Any) -> str:
-    return str(
-        node.op_type if node.domain in ("", "ai.onnx", "ai.onnx.ml") else f"{node.domain}.{node.op_type}"
-    )
+    return str(node.op_type if node.domain in ("", "ai.onnx", "ai.onnx.ml") else f"{node.domain}.{node.op_type}")
 
 
 def _attributes(node: Any) -> dict[str, Any]:
@@ -67,9 +53,7 @@ def _load(path: Path) -> Any:
             location = next(entry.value for entry in tensor.external_data if entry.key == "location")
             file = (folder / location).resolve()
             if not file.is_relative_to(folder):
-                raise InputError(
-                    f"{path.name} keeps weights in {location}, outside its folder. Save them beside it."
-                )
+                raise InputError(f"{path.name} keeps weights in {location}, outside its folder. Save them beside it.")
             if not file.is_file():
                 raise InputError(
                     f"{path.name} keeps weights in {location}, which is missing. Copy it beside the model."
@@ -93,14 +77,10 @@ class _Graph:
             return np.asarray(self.stored[name])
         node = self.makers[name]
         if _op(node) not in _FOLDABLE:
-            raise InputError(
-                f"the weights pass through {_op(node)}, which is not supported. Export a float model."
-            )
+            raise InputError(f"the weights pass through {_op(node)}, which is not supported. Export a float model.")
         opsets = {each.domain: each.version for each in self.model.opset_import}
         evaluator = _onnx("onnx.reference").ReferenceEvaluator(node, opsets=opsets)
-        return np.asarray(
-            evaluator.run([name], {each: self.constant(each) for each in node.input if each})[0]
-        )
+        return np.asarray(evaluator.run([name], {each: self.constant(each) for each in node.input if each})[0])
 
     def _dense(self, node: Any, weights_at: int) -> list[Step]:
         given, name = _attributes(node), node.input[weights_at]
@@ -115,9 +95,7 @@ class _Graph:
     def _clip(self, node: Any) -> list[Step]:
         given = _attributes(node)
         given |= {
-            key: self.constant(name).item()
-            for key, name in zip(("min", "max"), node.input[1:], strict=False)
-            if name
+            key: self.constant(name).item() for key, name in zip(("min", "max"), node.input[1:], strict=False) if name
         }
         low, high = given.get("min"), given.get("max", math.inf)
         if low != 0 or 6 != high < 1e30:
@@ -191,9 +169,7 @@ class _Graph:
                 needed.add(name)
                 pending += self.makers[name].input if name in self.makers else []
         inferred = onnx.shape_inference.infer_shapes(self.model).graph.value_info
-        unknown = onnx.helper.make_tensor_value_info(
-            found.start, onnx.TensorProto.FLOAT, [1, found.network.sizes[0]]
-        )
+        unknown = onnx.helper.make_tensor_value_info(found.start, onnx.TensorProto.FLOAT, [1, found.network.sizes[0]])
         fed = next(each for each in (*self.inputs.values(), *inferred, unknown) if each.name == found.start)
         graph = onnx.helper.make_graph(
             [node for node in self.model.graph.node if needed.intersection(node.output)],

@@ -20,9 +20,7 @@ def kind_of(path: Path) -> str | None:
         return None
     content = path.read_bytes()
     if is_text(content):
-        return next(
-            (kind for kind, start in _TEXT_KINDS.items() if re.match(start, content[:8192], re.M)), None
-        )
+        return next((kind for kind, start in _TEXT_KINDS.items() if re.match(start, content[:8192], re.M)), None)
     try:
         fields = unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(content))
     except message.DecodeError:

@@ -54,15 +54,10 @@ def _choose(folder: Path) -> tuple[Path, str]:
             return prefix, f"Using {prefix.name}, which the checkpoint file names."
     steps = {prefix: re.fullmatch(r"(.*?)(\d*)(\D*)", prefix.name) for prefix in prefixes}
     if len({(step[1], step[3]) for step in steps.values() if step}) > 1:
-        raise InputError(
-            f"{folder} holds several checkpoints: {', '.join(p.name for p in prefixes)}. Give one."
-        )
+        raise InputError(f"{folder} holds several checkpoints: {', '.join(p.name for p in prefixes)}. Give one.")
     latest = max(prefixes, key=lambda prefix: [int(number) for number in re.findall(r"\d+", prefix.name)])
     gone = f"; the checkpoint file names {named}, which is not there" if named else ""
-    return (
-        latest,
-        f"Using {latest.name}, the {'highest step' if len(prefixes) > 1 else 'only checkpoint'}{gone}.",
-    )
+    return (latest, f"Using {latest.name}, the {'highest step' if len(prefixes) > 1 else 'only checkpoint'}{gone}.")
 
 
 def matches(path: Path) -> bool:
@@ -81,10 +76,7 @@ def read_variables(prefix: Path) -> dict[str, NDArray[Any]]:
         with silenced():
             reader = tf.compat.v1.train.NewCheckpointReader(str(prefix))
             limits.check_shapes(prefix.name, reader.get_variable_to_shape_map().values())
-            return {
-                name: np.asarray(reader.get_tensor(name))
-                for name in sorted(reader.get_variable_to_shape_map())
-            }
+            return {name: np.asarray(reader.get_tensor(name)) for name in sorted(reader.get_variable_to_shape_map())}
     except (tf.errors.OpError, RuntimeError, ValueError, IndexError) as error:
         cause = first_line(error).rstrip(".")
         raise InputError(f"checkpoint {prefix} is damaged or incomplete: {cause}. Copy it again.") from error
@@ -111,9 +103,7 @@ def _graph_with(graph_def: Any, variables: Tensors) -> TfGraph:
     def value(name: str) -> NDArray[Any]:
         key = keys.get(name, name)
         if key not in variables:
-            raise InputError(
-                f"the graph uses variable {name}, but no value is stored for it. Save the model again."
-            )
+            raise InputError(f"the graph uses variable {name}, but no value is stored for it. Save the model again.")
         return variables[key]
 
     graph = TfGraph(graph_def, value)
@@ -159,6 +149,4 @@ def read(path: Path) -> ModelFile:
     else:
         prefix, notices = path.with_name(_PART.sub("", path.name)), ()
     variables = read_variables(prefix)
-    return ModelFile(
-        prefix.name, "TensorFlow checkpoint", variables, partial(_build, prefix, variables), notices
-    )
+    return ModelFile(prefix.name, "TensorFlow checkpoint", variables, partial(_build, prefix, variables), notices)

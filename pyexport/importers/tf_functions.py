@@ -23,10 +23,7 @@ def _callee(graph: TfGraph, name: str) -> tuple[str, list[str]] | None:
 
 
 def _inline(graph: TfGraph, call: str, function: Any, arguments: list[str]) -> list[str]:
-    bound = {
-        parameter.name: value
-        for parameter, value in zip(function.signature.input_arg, arguments, strict=True)
-    }
+    bound = {parameter.name: value for parameter, value in zip(function.signature.input_arg, arguments, strict=True)}
 
     def outside(reference: str) -> str:
         # Within a function, a tensor is an argument's name or node:output:index.

@@ -51,8 +51,7 @@ class TfGraph:
     def __init__(self, graph_def: Any, variable_value: Callable[[str], NDArray[Any]]) -> None:
         self.nodes = {node.name: node for node in graph_def.node}
         self.inputs = {
-            node.name: [tensor_name(each) for each in node.input if not each.startswith("^")]
-            for node in graph_def.node
+            node.name: [tensor_name(each) for each in node.input if not each.startswith("^")] for node in graph_def.node
         }
         self._variable_value = variable_value
         self._versions = graph_def.versions
@@ -86,9 +85,7 @@ class TfGraph:
         for name, node in list(self.nodes.items()):
             if node.op == "IdentityN":
                 for index, source in enumerate(self.inputs[name]):
-                    copy = renamed[tensor_name(f"{name}:{index}")] = (
-                        f"{name}/output_{index}" if index else name
-                    )
+                    copy = renamed[tensor_name(f"{name}:{index}")] = f"{name}/output_{index}" if index else name
                     self.nodes[copy] = node
                     self.bypass(copy, source)
         for inputs in self.inputs.values():
@@ -174,9 +171,7 @@ class TfGraph:
                     "values. Select the MLP with --from and --to."
                 )
         if fed:
-            part.node.add(name=feed_name, op="Placeholder").attr["dtype"].type = self._feed_type(
-                fed
-            ).as_datatype_enum
+            part.node.add(name=feed_name, op="Placeholder").attr["dtype"].type = self._feed_type(fed).as_datatype_enum
         with _running(), tf.Graph().as_default() as graph:
             tf.import_graph_def(part, name="")
             with tf.compat.v1.Session(graph=graph) as session:

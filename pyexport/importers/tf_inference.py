@@ -20,10 +20,7 @@ def _resolve_conditions(graph: TfGraph) -> None:
     dead: set[str] = set()
     switches = {}
     for name, node in graph.nodes.items():
-        if (
-            node.op in ("Switch", "RefSwitch")
-            and (taken := branch_taken(graph, graph.inputs[name][1])) is not None
-        ):
+        if node.op in ("Switch", "RefSwitch") and (taken := branch_taken(graph, graph.inputs[name][1])) is not None:
             dead.add(name if taken else f"{name}:1")
             switches[name] = graph.inputs[name][0]
 
@@ -54,11 +51,7 @@ def _is_random(graph: TfGraph, tensor: str, depth: int = 6) -> bool:
     op = graph.op(tensor)
     if op in _RANDOM:
         return True
-    return (
-        depth > 0
-        and op not in SHAPES
-        and any(_is_random(graph, each, depth - 1) for each in graph.operands(tensor))
-    )
+    return depth > 0 and op not in SHAPES and any(_is_random(graph, each, depth - 1) for each in graph.operands(tensor))
 
 
 def _remove_dropout(graph: TfGraph) -> int:

@@ -21,26 +21,9 @@ _READOUTS = re.compile(
     r"Arg(Max|Min)|(In)?TopK.*|.*Summary.*|.*CrossEntropy.*|.*Grad|Greater.*|Less.*|(Not)?Equal|Round|ZerosLike|Assert"
 )
 # What hand-written losses and statistics start with. Only a training graph needs this guess.
-_LOSS_OPS = {
-    "Log",
-    "Neg",
-    "Mean",
-    "Sum",
-    "Max",
-    "Min",
-    "ClipByValue",
-    "Minimum",
-    "Select",
-    "SelectV2",
-    "L2Loss",
-}
+_LOSS_OPS = {"Log", "Neg", "Mean", "Sum", "Max", "Min", "ClipByValue", "Minimum", "Select", "SelectV2", "L2Loss"}
 _RESHAPES = {"Reshape", "Squeeze", "ExpandDims"}
-_FUNCTIONS = {
-    "Relu": Function.RELU,
-    "Relu6": Function.RELU6,
-    "Sigmoid": Function.SIGMOID,
-    "Tanh": Function.TANH,
-}
+_FUNCTIONS = {"Relu": Function.RELU, "Relu6": Function.RELU6, "Sigmoid": Function.SIGMOID, "Tanh": Function.TANH}
 _HEADS = {"Softmax": Head.SOFTMAX, "LogSoftmax": Head.LOG_SOFTMAX}
 _ELEMENTWISE = {
     "BiasAdd": "Add",
@@ -77,9 +60,7 @@ def _dense_steps(graph: TfGraph, name: str, weights_at: int) -> list[Step]:
     tensor = graph.inputs[name][weights_at]
     weights = graph.constant(tensor)
     # Weights on the left multiply column vectors, so they are stored [outputs, inputs].
-    return [
-        Linear(graph.origin(tensor), weights.T if transposed[weights_at] == bool(weights_at) else weights)
-    ]
+    return [Linear(graph.origin(tensor), weights.T if transposed[weights_at] == bool(weights_at) else weights)]
 
 
 def _elementwise_steps(graph: TfGraph, name: str, constant_at: int) -> list[Step]:
@@ -158,7 +139,5 @@ def import_graph(
     if len(shadowed) < sum(node.role is Role.DENSE for node in nodes.values()) and not options.end:
         nodes.update({node.name: replace(node, role=Role.READOUT, identity="") for node in shadowed})
     found = walk(nodes, options, [graph.renamed.get(each, each) for each in outputs])
-    framework = Framework(
-        f"TensorFlow {tensorflow().__version__}", partial(graph.run, found.start, found.end)
-    )
+    framework = Framework(f"TensorFlow {tensorflow().__version__}", partial(graph.run, found.start, found.end))
     return Imported(found.network, framework, (found.notice, *notices))

@@ -18,9 +18,7 @@ _NAMES = ("saved_model.pb", "saved_model.pbtxt")
 def _graph_file(path: Path) -> Path | None:
     if path.is_dir():
         return next((path / name for name in _NAMES if (path / name).is_file()), None)
-    return (
-        path if path.is_file() and (path.name in _NAMES or protobufs.kind_of(path) == "saved model") else None
-    )
+    return path if path.is_file() and (path.name in _NAMES or protobufs.kind_of(path) == "saved model") else None
 
 
 def matches(path: Path) -> bool:
@@ -53,6 +51,4 @@ def read(path: Path) -> ModelFile:
     has_variables = stored.is_dir() and any(stored.iterdir())
     variables = read_variables(stored / "variables") if has_variables else {}
     tensors = variables or constants_of(meta_graph.graph_def)
-    return ModelFile(
-        file.resolve().parent.name, "SavedModel", tensors, partial(_build, meta_graph, variables)
-    )
+    return ModelFile(file.resolve().parent.name, "SavedModel", tensors, partial(_build, meta_graph, variables))

@@ -24,20 +24,14 @@ def _build(graph: TfliteGraph, options: ImportOptions) -> Imported:
     if any(graph.scales(operator.outputs[0]) is not None for operator in dense):
         layers, start, end = integer_layers(graph, found)
         notice = "The model is int8 already, so its integers are kept as they are."
-        return Imported(
-            found.network, Framework(_KERNELS, partial(graph.run, start, end)), (notice,), layers=layers
-        )
+        return Imported(found.network, Framework(_KERNELS, partial(graph.run, start, end)), (notice,), layers=layers)
     if any(graph.scales(operator.inputs[1]) is not None for operator in dense):
         reason = "with dynamic-range weights LiteRT quantises each sample anew, so it gives no float answer"
         return Imported(found.network, reason, (found.notice,))
-    return Imported(
-        found.network, Framework(_KERNELS, partial(graph.run, found.start, found.end)), (found.notice,)
-    )
+    return Imported(found.network, Framework(_KERNELS, partial(graph.run, found.start, found.end)), (found.notice,))
 
 
 def read(path: Path) -> ModelFile:
     graph = TfliteGraph(path.read_bytes())
-    tensors = {
-        name: stored for at, name in enumerate(graph.names) if (stored := graph.stored(at)) is not None
-    }
+    tensors = {name: stored for at, name in enumerate(graph.names) if (stored := graph.stored(at)) is not None}
     return ModelFile(path.name, "TFLite model", tensors, partial(_build, graph))

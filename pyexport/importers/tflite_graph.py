@@ -43,9 +43,7 @@ def _litert(module: str) -> Any:
 
 def _enum_name(enum: str, value: int) -> str:
     members = vars(getattr(_litert("schema_py_generated"), enum))
-    return next(
-        (name for name, each in members.items() if name.isupper() and each == value), f"{enum} {value}"
-    )
+    return next((name for name, each in members.items() if name.isupper() and each == value), f"{enum} {value}")
 
 
 class TfliteGraph:
@@ -54,12 +52,8 @@ class TfliteGraph:
         self._model = _litert("schema_py_generated").ModelT.InitFromPackedBuf(content, 0)
         self.graph = self._model.subgraphs[0]
         given = [(tensor.name or b"").decode(errors="replace") for tensor in self.graph.tensors]
-        self.names = [
-            name if name and given.count(name) == 1 else f"{name}#{at}" for at, name in enumerate(given)
-        ]
-        self.makers = {
-            self.names[index]: each for each in self.graph.operators or () for index in each.outputs
-        }
+        self.names = [name if name and given.count(name) == 1 else f"{name}#{at}" for at, name in enumerate(given)]
+        self.makers = {self.names[index]: each for each in self.graph.operators or () for index in each.outputs}
 
     def op(self, operator: Any) -> str:
         code = self._model.operatorCodes[operator.opcodeIndex]
@@ -83,9 +77,7 @@ class TfliteGraph:
     def scales(self, index: int) -> NDArray[np.float32] | None:
         quantisation = self.graph.tensors[index].quantization
         has_scale = quantisation is not None and quantisation.scale is not None and len(quantisation.scale)
-        return (
-            np.asarray(quantisation.scale, np.float32) if has_scale and "INT" in self.type_of(index) else None
-        )
+        return np.asarray(quantisation.scale, np.float32) if has_scale and "INT" in self.type_of(index) else None
 
     def zeros(self, index: int) -> NDArray[np.int64]:
         zeros = self.graph.tensors[index].quantization.zeroPoint
@@ -108,18 +100,12 @@ class TfliteGraph:
             for axis in range(values.ndim)
         ]
         shape = along if scales.size > 1 and values.ndim > 1 else [-1]
-        return np.asarray(
-            (values - self.zeros(index).reshape(shape)) * scales.astype(np.float64).reshape(shape)
-        )
+        return np.asarray((values - self.zeros(index).reshape(shape)) * scales.astype(np.float64).reshape(shape))
 
     def fused(self, operator: Any) -> Activation:
-        name = _enum_name(
-            "ActivationFunctionType", getattr(operator.builtinOptions, "fusedActivationFunction", 0)
-        )
+        name = _enum_name("ActivationFunctionType", getattr(operator.builtinOptions, "fusedActivationFunction", 0))
         if name not in _FUNCTIONS:
-            raise InputError(
-                f"{self.names[operator.outputs[0]]} uses {name}, which is not supported. Use --to."
-            )
+            raise InputError(f"{self.names[operator.outputs[0]]} uses {name}, which is not supported. Use --to.")
         return Activation(_FUNCTIONS[name])
 
     def _dense(self, operator: Any) -> list[Step]:
@@ -133,10 +119,7 @@ class TfliteGraph:
             return Role.DENSE, partial(self._dense, operator)
         if op in ("ADD", "SUB", "MUL") or (op == "DIV" and samples_at == 0):
             value = partial(self.constant, operator.inputs[1 - samples_at])
-            return Role.STEP, lambda: [
-                elementwise(name, op.title(), value(), samples_at == 0),
-                self.fused(operator),
-            ]
+            return Role.STEP, lambda: [elementwise(name, op.title(), value(), samples_at == 0), self.fused(operator)]
         if op in _FUNCTIONS:
             return Role.STEP, lambda: [Activation(_FUNCTIONS[op])]
         if op == "LEAKY_RELU":
@@ -148,17 +131,13 @@ class TfliteGraph:
         return Role.READOUT if op in ("ARG_MAX", "TOPK_V2") else Role.UNSUPPORTED, tuple
 
     def nodes(self) -> dict[str, Node]:
-        nodes = {
-            self.names[index]: Node(self.names[index], "input", Role.INPUT) for index in self.graph.inputs
-        }
+        nodes = {self.names[index]: Node(self.names[index], "input", Role.INPUT) for index in self.graph.inputs}
         for name, operator in self.makers.items():
             inputs = [self.names[index] if index >= 0 else "" for index in operator.inputs]
             sources = tuple(each for each in inputs if each in nodes)
             if sources and self.op(operator) != "SHAPE":
                 role, steps = (
-                    self._role(operator, inputs.index(sources[0]))
-                    if len(sources) == 1
-                    else (Role.UNSUPPORTED, tuple)
+                    self._role(operator, inputs.index(sources[0])) if len(sources) == 1 else (Role.UNSUPPORTED, tuple)
                 )
                 nodes[name] = Node(name, self.op(operator), role, sources, steps, name)
         return nodes
@@ -175,11 +154,7 @@ class TfliteGraph:
                 needed.add(name)
                 pending += [self.names[index] for index in self.makers[name].inputs if index >= 0]
         graph.operators = [each for each in graph.operators if self.names[each.outputs[0]] in needed]
-        graph.inputs, graph.outputs, part.signatureDefs = (
-            [self.names.index(start)],
-            [self.names.index(end)],
-            None,
-        )
+        graph.inputs, graph.outputs, part.signatureDefs = ([self.names.index(start)], [self.names.index(end)], None)
         builder = flatbuffers.Builder()
         builder.Finish(part.Pack(builder), file_identifier=b"TFL3")
         try:

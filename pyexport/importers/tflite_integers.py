@@ -39,9 +39,7 @@ def _dense(graph: TfliteGraph, operator: Any) -> Layer:
     negligible = shifts > 62
     function = graph.fused(operator).function
     if function not in (Function.NONE, Function.RELU, Function.RELU6) or shifts.min() < MIN_SHIFT:
-        raise InputError(
-            f"{graph.names[operator.outputs[0]]} has a fused activation or scale that int8 can't express."
-        )
+        raise InputError(f"{graph.names[operator.outputs[0]]} has a fused activation or scale that int8 can't express.")
     six = min(scaled.high, scaled.zero + int(np.floor(np.float32(6) / np.float32(scaled.scale) + 0.5)))
     return Layer(
         weights=weights.T.astype(np.int64),
@@ -63,9 +61,7 @@ def _table(graph: TfliteGraph, operator: Any, layer: Layer) -> Table:
     """An activation's 256 answers, from LiteRT's own kernel: each rounds in a way of its own."""
     every_value = np.arange(layer.scaled.low, layer.scaled.high + 1)
     rows = np.resize(every_value, (-(-len(every_value) // layer.outputs), layer.outputs))
-    answers: Ints = graph.run(graph.names[operator.inputs[0]], graph.names[operator.outputs[0]], rows).astype(
-        np.int64
-    )
+    answers: Ints = graph.run(graph.names[operator.inputs[0]], graph.names[operator.outputs[0]], rows).astype(np.int64)
     points = answers.ravel()[: len(every_value)]
     return Table(np.append(points, points[-1]), _format(graph, operator.outputs[0]))
 

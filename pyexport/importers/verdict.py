@@ -22,9 +22,7 @@ def _integer_verdict(framework: Framework, layers: Sequence[Layer], inputs: Floa
     integers = layers[0].input.quantise(inputs)
     ours = reference.run_layers(layers, integers)[-1].activations
     if wrong := np.count_nonzero(framework.run(integers) != ours):
-        return Verdict(
-            Status.FAIL, f"{wrong:,} of {ours.size:,} integer outputs differ from {framework.name}"
-        )
+        return Verdict(Status.FAIL, f"{wrong:,} of {ours.size:,} integer outputs differ from {framework.name}")
     return Verdict(Status.PASS, f"all {ours.size:,} integer outputs equal those of {framework.name}")
 
 

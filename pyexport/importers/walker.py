@@ -67,9 +67,7 @@ def _named(graph: Graph, name: str, flag: str) -> str:
         if candidate in graph:
             return candidate
     useful = (node.name for node in graph.values() if node.role in (Role.INPUT, *_IN_CHAIN))
-    raise InputError(
-        f"{flag} {name} is not a tensor that carries samples. Some that do: {_listed(useful, 20)}."
-    )
+    raise InputError(f"{flag} {name} is not a tensor that carries samples. Some that do: {_listed(useful, 20)}.")
 
 
 def _last_dense(graph: Graph, start: str | None, outputs: Sequence[str]) -> str:
@@ -81,17 +79,13 @@ def _last_dense(graph: Graph, start: str | None, outputs: Sequence[str]) -> str:
         dense = [name for name in dense if start in ancestors(graph, [name])]
     if not dense:
         ops = _listed(f"{node.name} ({node.op})" for node in graph.values() if node.role is Role.UNSUPPORTED)
-        raise InputError(
-            f"the graph has no dense layer{f', only {ops}' if ops else ''}. Only MLPs are supported."
-        )
+        raise InputError(f"the graph has no dense layer{f', only {ops}' if ops else ''}. Only MLPs are supported.")
     inner = ancestors(graph, dense)
     # Training and evaluation towers over the same weights are one model.
     towers: dict[frozenset[str], str] = {}
     for name in dense:
         if name not in inner:
-            towers.setdefault(
-                frozenset(graph[each].identity for each in ancestors(graph, [name]) | {name}), name
-            )
+            towers.setdefault(frozenset(graph[each].identity for each in ancestors(graph, [name]) | {name}), name)
     if len(towers) > 1:
         users = _users(graph)
         ends = (_follow(graph, users, name, outputs) for name in towers.values())
@@ -126,9 +120,7 @@ def _follow(graph: Graph, users: Mapping[str, list[Node]], name: str, outputs: S
         if name in outputs or graph[name].role is Role.HEAD:
             break
         following = [
-            node
-            for node in _next_working(users, name)
-            if node.name in wanted and node.role is not Role.READOUT
+            node for node in _next_working(users, name) if node.name in wanted and node.role is not Role.READOUT
         ]
         supported = [node for node in following if node.role in _IN_CHAIN]
         if following and not supported:
@@ -150,18 +142,14 @@ def _follow(graph: Graph, users: Mapping[str, list[Node]], name: str, outputs: S
 
 def _refuse(graph: Graph, node: Node, after: Sequence[Node]) -> InputError:
     before = ancestors(graph, [node.name]) | {node.name}
-    foreign = [
-        each for each in graph.values() if each.name in before and each.role not in (Role.INPUT, *_IN_CHAIN)
-    ]
+    foreign = [each for each in graph.values() if each.name in before and each.role not in (Role.INPUT, *_IN_CHAIN)]
     ops = _listed(each.op for each in foreign)
     what = (
         "joins branches, which an MLP never does"
         if re.match(_JOINS, node.op, re.I) and len(node.sources) > 1
         else "is not supported"
     )
-    problem = f"{node.name} ({node.op}) {what}" + (
-        f"; the graph up to it uses {ops}" if len(foreign) > 1 else ""
-    )
+    problem = f"{node.name} ({node.op}) {what}" + (f"; the graph up to it uses {ops}" if len(foreign) > 1 else "")
     if not any(each.role is Role.DENSE for each in after):
         return InputError(f"{problem}. To leave it out, end the model earlier with --to.")
     start = node

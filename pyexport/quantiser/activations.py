@@ -30,9 +30,7 @@ class Stage:
         return self.table.format if self.table else self.scaled
 
 
-def _output_format(
-    activation: Activation, values: Floats, width: Width, unsigned: bool, binary: bool
-) -> Format:
+def _output_format(activation: Activation, values: Floats, width: Width, unsigned: bool, binary: bool) -> Format:
     if isinstance(width, str):
         return q_format(width)
     never_negative = activation.function in (Function.RELU, Function.RELU6, Function.SIGMOID)
@@ -51,13 +49,13 @@ def _table(activation: Activation, scaled: Format, output: Format) -> Table:
     return Table(output.quantise(activation(scaled.dequantise(corners))), output)
 
 
-def _leaky(activation: Activation, output: Format, binary: bool) -> Stage:
-    """A table whose zero falls between two segments, so that the bend is exact."""
+def _leaky(activation: Activation, output: Format, binary: bool, least: float) -> Stage:
+    """A table whose zero falls between two segments, so that the bend is exact. It reaches down to ``least``."""
     lowest, highest = output.dequantise(np.array([output.low, output.high])).tolist()
     slope = activation.slope
     low = min(lowest / slope, highest / slope) if slope else 0.0
     # A slight slope would stretch the table over inputs whose outputs hardly differ.
-    reach = max(highest, min(-low, 16 * highest), output.scale)
+    reach = max(highest, min(-low, 16 * highest, abs(least / slope) if slope else 0.0), output.scale)
     scaled = binary_covering(-reach, reach, 16) if binary else Format(16, True, reach / Format(16).high)
     limits = scaled.quantise(np.array([low, highest])).tolist()
     return Stage(scaled, (limits[0], limits[1]), _table(activation, scaled, output))
@@ -74,6 +72,7 @@ def stage_for(activation: Activation, values: Floats, width: Width, unsigned: bo
         case Function.RELU6:
             return Stage(output, (output.zero, int(output.quantise(np.array(6.0)))))
         case Function.LEAKY_RELU:
-            return _leaky(activation, output, binary)
+            # A binary point makes the output's range symmetric, and the table would waste most of its own on that.
+            return _leaky(activation, output, binary, -np.inf if isinstance(width, str) else 2 * values.min())
     scaled = _BINARY_CURVE_INPUT if binary else Format(16, True, _CURVES[activation.function][1] / 2**15)
     return Stage(scaled, (scaled.low, scaled.high), _table(activation, scaled, output))

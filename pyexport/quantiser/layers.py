@@ -25,9 +25,7 @@ def _finest_scales(dense: Dense, bits: int, takes: Format, scaled: Format) -> Fl
     """
     product_bits = bits + takes.bits
     for_bias = np.abs(dense.biases) / takes.scale / 2.0 ** (product_bits + _BIAS_HEADROOM)
-    return np.asarray(
-        np.maximum(for_bias, scaled.scale / takes.scale / 2.0 ** (product_bits + _SHIFT_HEADROOM))
-    )
+    return np.asarray(np.maximum(for_bias, scaled.scale / takes.scale / 2.0 ** (product_bits + _SHIFT_HEADROOM)))
 
 
 class Quantiser:
@@ -55,9 +53,7 @@ class Quantiser:
                 raise InputError(f"layer {dense.name} overflows a float on this data. Check --input-scale.")
             asked = options.of_layer(index, len(network.layers))
             self._stages.append(
-                stage_for(
-                    dense.activation, values, asked.activations or 8, bool(asked.unsigned), self._binary
-                )
+                stage_for(dense.activation, values, asked.activations or 8, bool(asked.unsigned), self._binary)
             )
         self._takes = [self._input_format(options, whole_range), *(stage.output for stage in self._stages)]
 
@@ -67,9 +63,7 @@ class Quantiser:
         values = self._values[0]
         signed = not options.every_layer.unsigned or (self._binary and bool(values.min() < 0))
         if whole_range:
-            return (binary_covering if self._binary else covering)(
-                values.min(), values.max(), options.input, signed
-            )
+            return (binary_covering if self._binary else covering)(values.min(), values.max(), options.input, signed)
         return fitted_format(values, options.input, signed, self._binary, headroom=False)
 
     def _weight_scales(self, index: int, width: int | str) -> tuple[int, Floats]:
@@ -90,9 +84,7 @@ class Quantiser:
         if clipped := np.count_nonzero((steps < low) | (steps > high)):
             self.notices.append(f"CLIPPED {clipped:,} of layer {index}'s {kind}, which {name} can't hold.")
 
-    def _biases(
-        self, index: int, biases: Floats, steps: Floats, given: str | None
-    ) -> tuple[Ints, BiasFormat | None]:
+    def _biases(self, index: int, biases: Floats, steps: Floats, given: str | None) -> tuple[Ints, BiasFormat | None]:
         """At the accumulator's scale, whose ``steps`` a given format must be a whole number of."""
         limit, form = 2.0 ** (arithmetic.MAX_ACCUMULATOR_BITS - 1), None
         integers = np.rint(biases / steps)
@@ -119,9 +111,7 @@ class Quantiser:
         asked = options.of_layer(index, len(self._stages))
         bits, scales = self._weight_scales(index, asked.weights or 8)
         # Someone who names the format expects each weight to be its own nearest value.
-        worthwhile = (
-            bits < weight_rules.NARROW_BITS and self._real_data and not isinstance(asked.weights, str)
-        )
+        worthwhile = bits < weight_rules.NARROW_BITS and self._real_data and not isinstance(asked.weights, str)
         worthwhile &= len(dense.weights) <= weight_rules.WIDEST_COMPENSATED
         biases = dense.biases
         if asked.weight_rounding == "compensated" or (asked.weight_rounding is None and worthwhile):

@@ -25,9 +25,7 @@ def q_parts(text: str) -> tuple[int, int, bool]:
     ((16, 8, True), (8, 8, False), (8, 9, True))
     """
     if not (found := re.fullmatch(r"(U?)Q(-?\d{1,2})\.(-?\d{1,2})", text.strip().upper())):
-        raise InputError(
-            f"{text!r} is not a format. Write Qm.n or UQm.n, where m counts the sign: Q8.8 has 16 bits."
-        )
+        raise InputError(f"{text!r} is not a format. Write Qm.n or UQm.n, where m counts the sign: Q8.8 has 16 bits.")
     return int(found[2]) + int(found[3]), int(found[3]), not found[1]
 
 
@@ -99,27 +97,19 @@ class FormatOptions:
         except msgspec.ValidationError as error:
             name = str(error).rpartition("$.")[2].strip("`")
             flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
-            raise InputError(
-                f"{flag} can't be {given.get(name)!r}. docs/formats.md lists what it takes."
-            ) from error
+            raise InputError(f"{flag} can't be {given.get(name)!r}. docs/formats.md lists what it takes.") from error
         if not all(key.isdecimal() for key in asked.layer):
             raise InputError(f"{file}: layers are numbered from 0, as in [layer.0].")
-        common = LayerOptions(*(getattr(asked, name) for name in LayerOptions.__struct_fields__)).over(
-            _DEFAULTS
-        )
+        common = LayerOptions(*(getattr(asked, name) for name in LayerOptions.__struct_fields__)).over(_DEFAULTS)
         hidden = common.activations or 8
         overrides = {int(key): value for key, value in asked.layer.items()}
         widths = [asked.input, asked.output]
         widths += [
-            width
-            for each in (common, *overrides.values())
-            for width in (each.weights, each.activations, each.bias)
+            width for each in (common, *overrides.values()) for width in (each.weights, each.activations, each.bias)
         ]
         has_points = any(isinstance(width, str) for width in widths)
         if has_points and asked.scheme == "affine":
-            raise InputError(
-                "a format such as Q8.8 belongs to the qmn scheme. Give --scheme qmn, or numbers of bits."
-            )
+            raise InputError("a format such as Q8.8 belongs to the qmn scheme. Give --scheme qmn, or numbers of bits.")
         return cls(
             scheme=asked.scheme or ("qmn" if has_points else "affine"),
             input=asked.input or hidden,
@@ -131,16 +121,11 @@ class FormatOptions:
     def of_layer(self, index: int, layers: int) -> LayerOptions:
         if beyond := [key for key in self.overrides if key >= layers]:
             raise InputError(f"the formats name layer {beyond[0]}, and the model's are 0 to {layers - 1}.")
-        base = (
-            LayerOptions(activations=self.output).over(self.every_layer)
-            if index == layers - 1
-            else self.every_layer
-        )
+        base = LayerOptions(activations=self.output).over(self.every_layer) if index == layers - 1 else self.every_layer
         return self.overrides.get(index, LayerOptions()).over(base)
 
     def with_weight_bits(self, widths: list[int]) -> Self:
         overrides = {
-            at: LayerOptions(bits).over(self.overrides.get(at, LayerOptions()))
-            for at, bits in enumerate(widths)
+            at: LayerOptions(bits).over(self.overrides.get(at, LayerOptions())) for at, bits in enumerate(widths)
         }
         return replace(self, overrides={**self.overrides, **overrides})

@@ -40,9 +40,7 @@ def least_error(candidates: Iterable[Format], values: Floats) -> Format:
         ordered = np.concatenate([ordered[:tail], middle, ordered[-tail:]])
     else:
         counts = np.ones(len(ordered))
-    return min(
-        candidates, key=lambda form: float(counts @ (form.dequantise(form.quantise(ordered)) - ordered) ** 2)
-    )
+    return min(candidates, key=lambda form: float(counts @ (form.dequantise(form.quantise(ordered)) - ordered) ** 2))
 
 
 def _without_outliers(values: Floats) -> Floats:
@@ -55,10 +53,10 @@ def _without_outliers(values: Floats) -> Floats:
 def fitted_format(values: Floats, bits: int, signed: bool, binary: bool, headroom: bool = True) -> Format:
     """For ``values`` of shape [samples, width]. ``binary`` asks for a power-of-two scale and no zero point."""
     cover = binary_covering if binary else covering
-    if bits >= ROOMY_BITS:
-        spare = 2.0 if headroom else 1.0
-        return cover(values.min() * spare, values.max() * spare, bits, signed)
     values = _without_outliers(values)
     low, high = values.min(), values.max()
+    if bits >= ROOMY_BITS:
+        spare = 2.0 if headroom else 1.0
+        return cover(low * spare, high * spare, bits, signed)
     shares = 0.5 ** np.arange(6) if binary else np.geomspace(1, 0.05, 40)
     return least_error((cover(low * share, high * share, bits, signed) for share in shares), values)

@@ -24,10 +24,7 @@ def neuron_scales(weights: Floats, bits: int) -> Floats:
         return whole
     shares = np.geomspace(1, 0.15, 24)
     safe = np.where(whole > 0, whole, 1.0)
-    errors = [
-        ((nearest(weights, safe * share, bits) * (safe * share) - weights) ** 2).sum(axis=0)
-        for share in shares
-    ]
+    errors = [((nearest(weights, safe * share, bits) * (safe * share) - weights) ** 2).sum(axis=0) for share in shares]
     return np.asarray(whole * shares[np.argmin(errors, axis=0)])
 
 

@@ -36,8 +36,7 @@ def _content(result: Result) -> dict[str, Any]:
         "fixed_error": quality.fixed_error,
         "cycles_per_sample": result.cycles_per_sample,
         "saturated_inputs": quality.inputs.saturated if quality.samples else None,
-        "layers": [{"error": each.relative_error, "saturated": each.saturated} for each in quality.layers]
-        or None,
+        "layers": [{"error": each.relative_error, "saturated": each.saturated} for each in quality.layers] or None,
         "warnings": result.warnings,
         "record": result,
     }
@@ -57,9 +56,7 @@ def read_json(path: files.PathLike) -> Result:
     remedy = "Run `pyexport verify --json` again."
     content = records.read_versioned(Path(path), "result", VERSION, remedy)
     if "error" in content:
-        raise InputError(
-            f"{path} is from a run that gave no result: {first_line(content['error'])}. {remedy}"
-        )
+        raise InputError(f"{path} is from a run that gave no result: {first_line(content['error'])}. {remedy}")
     result = records.to_record(content.get("record", {}), Result, Path(path), remedy)
     for key in ("passed", "samples", "values_compared", "directed_values_compared", "mismatches"):
         if content.get(key) != getattr(result, key):

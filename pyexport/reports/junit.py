@@ -33,12 +33,7 @@ def _write(suites: Sequence[Element], path: files.PathLike) -> None:
     root = Element("testsuites", name="pyexport")
     root.extend(suites)
     for element in (root, *suites):
-        for count, tag in (
-            ("tests", "testcase"),
-            ("failures", "failure"),
-            ("errors", "error"),
-            ("skipped", "skipped"),
-        ):
+        for count, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             element.set(count, str(len(list(element.iter(tag)))))
     indent(root)
     text = _FORBIDDEN.sub("?", tostring(root, encoding="unicode"))

@@ -16,12 +16,7 @@ from pyexport.checks.result import Result
 from pyexport.inspection import Inspection
 from pyexport.verdict import Status, Verdict
 
-_STYLES = {
-    Status.PASS: "bold green",
-    Status.FAIL: "bold red",
-    Status.MEASURED: "bold",
-    Status.NOT_CHECKED: "yellow",
-}
+_STYLES = {Status.PASS: "bold green", Status.FAIL: "bold red", Status.MEASURED: "bold", Status.NOT_CHECKED: "yellow"}
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _LABEL_WIDTH = 14
 
@@ -74,17 +69,13 @@ def show_result(console: Console, result: Result) -> None:
     show_verdicts(console, result.verdicts)
     console.print()
     if layers := tally.quality.layers:
-        errors = ", ".join(
-            "-" if each.relative_error is None else f"{each.relative_error:.2%}" for each in layers
-        )
+        errors = ", ".join("-" if each.relative_error is None else f"{each.relative_error:.2%}" for each in layers)
         saturated = ", ".join(f"{each.saturated:,}" for each in layers)
         inputs = tally.quality.inputs.saturated
         show_line(console, "By layer", f"error {errors}; saturated {saturated}, and {inputs:,} inputs")
     if tally.directed_vectors:
         neurons = sum(run.sizes[1:])
-        show_line(
-            console, "Directed", f"{result.lifted_neurons:,} of {neurons:,} neurons lifted off their clamp"
-        )
+        show_line(console, "Directed", f"{result.lifted_neurons:,} of {neurons:,} neurons lifted off their clamp")
     if result.cycles_per_sample is not None:
         speed = f"{result.cycles_per_sample:,.0f} cycles a sample, over {tally.untraced_samples:,} with the trace off"
         show_line(console, "Speed", speed)
@@ -93,17 +84,12 @@ def show_result(console: Console, result: Result) -> None:
             show_line(console, label, aid)
     outcome = Status.PASS if result.passed else Status.FAIL
     console.print(
-        Text.assemble(
-            ("PASSED" if result.passed else "FAILED", _STYLES[outcome]), f" in {result.seconds:.0f} s"
-        )
+        Text.assemble(("PASSED" if result.passed else "FAILED", _STYLES[outcome]), f" in {result.seconds:.0f} s")
     )
 
 
 def _format(form: Format) -> str:
-    return (
-        form.q_name
-        or f"{'int' if form.signed else 'uint'}{form.bits}, step {form.scale:.4g}, zero {form.zero}"
-    )
+    return form.q_name or f"{'int' if form.signed else 'uint'}{form.bits}, step {form.scale:.4g}, zero {form.zero}"
 
 
 def show_search(console: Console, bundle: Bundle) -> None:
@@ -145,9 +131,7 @@ def show_bundle(console: Console, bundle: Bundle) -> None:
                 index,
                 f"{layer.inputs} x {layer.outputs}",
                 layer.weight_format.q_name if bundle.scheme == "qmn" else f"int{layer.weight_bits}",
-                f"{layer.bias_format.bits} bits << {layer.bias_format.shift}"
-                if layer.bias_format
-                else "aligned",
+                f"{layer.bias_format.bits} bits << {layer.bias_format.shift}" if layer.bias_format else "aligned",
                 f"{layer.accumulator_bits or layer.proved_accumulator_bits} bits",
                 _format(layer.output) + (", by table" if layer.table else ""),
                 layer.rounding,

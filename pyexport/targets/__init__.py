@@ -15,10 +15,7 @@ class Target:
     batch: int  # samples in one unit of work
 
 
-TARGETS = {
-    "icarus": Target(icarus.prepare, batch=25),
-    "verilator": Target(verilator.prepare, batch=250),
-}
+TARGETS = {"icarus": Target(icarus.prepare, batch=25), "verilator": Target(verilator.prepare, batch=250)}
 
 
 def find_target(name: str) -> Target:

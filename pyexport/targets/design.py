@@ -30,9 +30,7 @@ def read_rtl(folder: PathLike | None) -> dict[str, bytes]:
         paths = sorted(path for path in Path(folder).iterdir() if path.suffix in _COMPILED + _INCLUDED)
         sources = {path.name: path.read_bytes() for path in paths}
     except OSError as error:
-        raise InputError(
-            f"can't read RTL from {folder}: {error.strerror}. Give --rtl a copy of hdl/."
-        ) from error
+        raise InputError(f"can't read RTL from {folder}: {error.strerror}. Give --rtl a copy of hdl/.") from error
     if not any(TOP.encode() in text for text in sources.values()):
         raise InputError(f"{folder} has no Verilog file that defines {TOP}. Give --rtl a copy of hdl/.")
     return sources
@@ -54,11 +52,7 @@ class Design:
         return [f"rtl/{name}" for name in self.sources if name.endswith(_COMPILED)]
 
     def build(
-        self,
-        tool: Installation,
-        bench: Mapping[str, bytes],
-        flags: list[str],
-        compile_in: Callable[[Path], object],
+        self, tool: Installation, bench: Mapping[str, bytes], flags: list[str], compile_in: Callable[[Path], object]
     ) -> Path:
         """A folder in which ``compile_in`` has run on these sources, now or in an earlier run."""
         key = cache_key(str(tool.program), tool.banner, flags, dict(self.sources), dict(bench))

@@ -23,11 +23,7 @@ def cocotb_launch(icarus: Installation, simulation: str, top: str, module: str) 
             "Install it (libpython3 on Debian), or set LIBPYTHON_LOC."
         )
     environment = {
-        **{
-            key: value
-            for key, value in icarus.environment.items()
-            if not key.startswith(("COCOTB_", "PYGPI_"))
-        },
+        **{key: value for key, value in icarus.environment.items() if not key.startswith(("COCOTB_", "PYGPI_"))},
         "GPI_USERS": f"{libpython};{cocotb_tools.config.pygpi_entry_point()}",
         "PYGPI_PYTHON_BIN": sys.executable,
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
@@ -38,9 +34,7 @@ def cocotb_launch(icarus: Installation, simulation: str, top: str, module: str) 
         "OPENBLAS_NUM_THREADS": "1",
     }
     library = cocotb_tools.config.lib_entry("vpi", "icarus")
-    return Launch(
-        f"Icarus {icarus.version}", [icarus.companion("vvp"), "-n", "-m", library, simulation], environment
-    )
+    return Launch(f"Icarus {icarus.version}", [icarus.companion("vvp"), "-n", "-m", library, simulation], environment)
 
 
 def prepare(design: Design, seed: int, waves: bool) -> Launch:

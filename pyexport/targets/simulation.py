@@ -88,9 +88,7 @@ class Simulation:
         except OSError as error:
             self.kill()
             log = tail((self._folder / _LOG).read_text(errors="replace"))
-            raise ToolError(
-                f"the simulator stopped early.{' Its log ends:' if log else ''}\n{log}".strip()
-            ) from error
+            raise ToolError(f"the simulator stopped early.{' Its log ends:' if log else ''}\n{log}".strip()) from error
 
     def _register(self, request: Request) -> int:
         reply, _ = self._call(request)
@@ -114,14 +112,10 @@ class Simulation:
             Outcome.UNSTABLE: "an output stream withdrew or changed a stalled beat, or its TVALID was unknown",
         }
         results, trace = np.split(words, [reply.result_bytes // 4])
-        return Capture(
-            results.reshape(-1, RESULT_WORDS), trace.reshape(-1, TRACE_WORDS), faults.get(reply.outcome)
-        )
+        return Capture(results.reshape(-1, RESULT_WORDS), trace.reshape(-1, TRACE_WORDS), faults.get(reply.outcome))
 
     def send_image(self, words: Words) -> None:
-        request = Request(
-            Operation.IMAGE, beats=len(words), frame_beats=len(words), patience=REGISTER_PATIENCE
-        )
+        request = Request(Operation.IMAGE, beats=len(words), frame_beats=len(words), patience=REGISTER_PATIENCE)
         capture = self._stream(request, words)
         if capture.fault or len(capture.results) or len(capture.trace):
             raise CoreFault(f"while loading the image, {capture.fault or 'an output stream gave beats'}")

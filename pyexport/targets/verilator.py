@@ -41,6 +41,4 @@ def prepare(design: Design, seed: int, waves: bool) -> Launch:
     build = design.build(verilator, packaged("tb", ".cpp", ".h"), flags + _MAKE_FLAGS, compile_in)
     # Verilator takes seeds from 1 to 2**31 - 1, and picks its own for 0.
     randomised = ["+verilator+rand+reset+2", f"+verilator+seed+{seed % 0x7FFFFFFE + 1}"]
-    return Launch(
-        f"Verilator {verilator.version}", [str(build / "obj/harness"), *randomised], verilator.environment
-    )
+    return Launch(f"Verilator {verilator.version}", [str(build / "obj/harness"), *randomised], verilator.environment)

@@ -26,9 +26,7 @@ class Tool:
 
 ICARUS = Tool("icarus", "verify --target icarus", "iverilog", "-V", "11.0", ("vvp",))
 VERILATOR = Tool("verilator", "verify --target verilator, lint", "verilator", "--version", "5.006", ("make",))
-VERILATOR_COCOTB = Tool(
-    "verilator-cocotb", "cocotb suites on Verilator", "verilator", "--version", "5.036", ("make",)
-)
+VERILATOR_COCOTB = Tool("verilator-cocotb", "cocotb suites on Verilator", "verilator", "--version", "5.036", ("make",))
 YOSYS = Tool("yosys", "synthesis checks", "yosys", "-V", "0.40")
 TOOLS = {tool.name: tool for tool in (ICARUS, VERILATOR, VERILATOR_COCOTB, YOSYS)}
 
@@ -71,9 +69,7 @@ class Installation:
                     os.killpg(process.pid, signal.SIGKILL)
                 raise
         if process.returncode:
-            raise ToolError(
-                f"{Path(command[0]).name} failed with status {process.returncode}:\n{tail(output)}"
-            )
+            raise ToolError(f"{Path(command[0]).name} failed with status {process.returncode}:\n{tail(output)}")
         return output
 
 
@@ -110,11 +106,7 @@ def _probe(tool: Tool, folders: str, search_path: str) -> Installation | None:
         if not version or _numbers(version[0]) < _numbers(tool.oldest):
             return None
         found = Installation(Path(program).absolute(), version[0], said.splitlines()[0], search_path)
-        return (
-            found
-            if tool.program != "verilator" or shutil.which(compiler_of(found), path=search_path)
-            else None
-        )
+        return found if tool.program != "verilator" or shutil.which(compiler_of(found), path=search_path) else None
     except (OSError, subprocess.TimeoutExpired, ToolError):
         return None
 

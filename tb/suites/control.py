@@ -65,10 +65,7 @@ BAD_IMAGES: dict[str, tuple[Callable[[Words, int], Words], ErrorCode]] = {
     "one_word": (lambda words, _: words[:1], ErrorCode.IMAGE_LENGTH),
     "truncated": (lambda words, _: words[:-1], ErrorCode.IMAGE_LENGTH),
     "overlong": (lambda words, _: np.append(words, words[:3]), ErrorCode.IMAGE_LENGTH),
-    "corrupted": (
-        lambda words, _: words ^ (np.arange(len(words)) == len(words) - 2),
-        ErrorCode.IMAGE_CHECKSUM,
-    ),
+    "corrupted": (lambda words, _: words ^ (np.arange(len(words)) == len(words) - 2), ErrorCode.IMAGE_CHECKSUM),
 }
 
 

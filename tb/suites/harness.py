@@ -11,14 +11,7 @@ import numpy as np
 from cocotb.clock import Clock
 from cocotb.task import bridge, resume
 from cocotb.triggers import ClockCycles
-from cocotbext.axi import (
-    AxiLiteBus,
-    AxiLiteMaster,
-    AxiStreamBus,
-    AxiStreamFrame,
-    AxiStreamSink,
-    AxiStreamSource,
-)
+from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource
 
 from pyexport import reference
 from pyexport.arrays import Ints, Words
@@ -50,9 +43,7 @@ def _records(sink: AxiStreamSink, words: int) -> Words:
     while not sink.empty():
         beats = sink.recv_nowait().tdata
         for index, beat in enumerate(beats, 1):
-            records.append(
-                [*(beat >> 32 * word & 0xFFFFFFFF for word in range(words - 1)), index == len(beats)]
-            )
+            records.append([*(beat >> 32 * word & 0xFFFFFFFF for word in range(words - 1)), index == len(beats)])
     return np.array(records, dtype=np.uint32).reshape(-1, words)
 
 

@@ -15,9 +15,7 @@ _CHANNELS = (
 
 async def watch_outputs(dut: Any) -> None:
     """Fails the test on an unknown bit in a valid beat, or on a stalled beat that changes."""
-    channels = [
-        (name, dut[name], dut[ready], [dut[each] for each in data]) for name, ready, data in _CHANNELS
-    ]
+    channels = [(name, dut[name], dut[ready], [dut[each] for each in data]) for name, ready, data in _CHANNELS]
     stalled: dict[str, list[Any]] = {}
     while True:
         await RisingEdge(dut.clk)

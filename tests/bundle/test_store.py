@@ -29,9 +29,7 @@ def test_every_mode_survives_saving_with_the_same_bytes(seed, tmp_path):
     save_bundle(loaded, tmp_path / "second")
     assert contents(tmp_path / "first") == contents(tmp_path / "second")
     inputs = random_inputs(rng, layers[0].input, 20, 6)
-    for before, after in zip(
-        *(reference.run_layers(each, inputs) for each in (layers, loaded.layers)), strict=True
-    ):
+    for before, after in zip(*(reference.run_layers(each, inputs) for each in (layers, loaded.layers)), strict=True):
         assert np.array_equal(before.accumulators, after.accumulators)
         assert np.array_equal(before.activations, after.activations)
 
@@ -39,21 +37,13 @@ def test_every_mode_survives_saving_with_the_same_bytes(seed, tmp_path):
 @pytest.mark.parametrize(
     ("file", "damage", "message"),
     [
-        (
-            "layer1_weights.npy",
-            lambda content: content[:-1] + bytes([content[-1] ^ 1]),
-            "layer1_weights.npy does not",
-        ),
+        ("layer1_weights.npy", lambda content: content[:-1] + bytes([content[-1] ^ 1]), "layer1_weights.npy does not"),
         ("layer0_biases.npy", None, "layer0_biases.npy is missing"),
         ("manifest.json", None, "has no manifest.json"),
         ("manifest.json", lambda content: content[:100], "is damaged"),
         ("manifest.json", lambda content: b"[]", "not a pyexport bundle"),
         ("manifest.json", lambda content: content.replace(b"half-up", b"floor"), "edited or damaged"),
-        (
-            "manifest.json",
-            lambda content: content.replace(b'"version": 1', b'"version": 2'),
-            "Upgrade pyexport",
-        ),
+        ("manifest.json", lambda content: content.replace(b'"version": 1', b'"version": 2'), "Upgrade pyexport"),
     ],
 )
 def test_damage_is_named(file, damage, message, folder, refused):
@@ -72,10 +62,7 @@ def test_line_endings_changed_by_git_are_no_damage(folder):
 
 def test_a_bundle_replaces_a_bundle_whole(folder):
     save_bundle(bundle_of(float_network((2, 2))), folder)
-    assert set(contents(folder)) == {
-        "manifest.json",
-        *json.loads((folder / "manifest.json").read_text())["files"],
-    }
+    assert set(contents(folder)) == {"manifest.json", *json.loads((folder / "manifest.json").read_text())["files"]}
     assert [path.name for path in folder.parent.iterdir()] == ["bundle"]
 
 

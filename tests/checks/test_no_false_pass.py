@@ -17,12 +17,7 @@ from pyexport.network import Network
 
 # The file, the text to replace, its replacement, and what the verdict must say.
 BUGS = {
-    "no rounding": (
-        "mlp_round.v",
-        "default:   round_up = fine[0];",
-        "default: round_up = 0;",
-        "the activation should",
-    ),
+    "no rounding": ("mlp_round.v", "default:   round_up = fine[0];", "default: round_up = 0;", "the activation should"),
     "unsigned weights": ("mlp_mac_array.v", "$signed(row_2[", "(row_2[", "the accumulator should"),
     "wrong class": ("mlp_emitter.v", "level > best", "level < best", "the class should"),
     "wrong only with the trace off": (
@@ -38,12 +33,7 @@ BUGS = {
         "sample 0,",
     ),
     "never answers": ("mlp_sequencer.v", "layer_start <= 1'b1;", "layer_start <= 1'b0;", "the core hung"),
-    "silent registers": (
-        "mlp_axil_port.v",
-        "s_axil_rvalid  <= 1'b1;",
-        "s_axil_rvalid <= 1'b0;",
-        "did not answer",
-    ),
+    "silent registers": ("mlp_axil_port.v", "s_axil_rvalid  <= 1'b1;", "s_axil_rvalid <= 1'b0;", "did not answer"),
     "no TLAST": ("mlp_emitter.v", "{1'b1, PAD, best_neuron}", "{1'b0, PAD, best_neuron}", "TLAST was wrong"),
     "extra beats": ("mlp_emitter.v", "take && tracing", "take", "with the trace off"),
     "wrong label": ("mlp_emitter.v", "8'd0, traced_layer,", "8'd0, 8'd0,", "where layer 1, neuron 0 was due"),
@@ -53,12 +43,7 @@ BUGS = {
         "spare <= in_data; if (DATA_W > 20) out_data <= in_data;",
         "stalled beat",
     ),
-    "ignores a parameter": (
-        "mlp_registers.v",
-        "read_data = MAX_WIDTH;",
-        "read_data = 64;",
-        "the core is not tiny",
-    ),
+    "ignores a parameter": ("mlp_registers.v", "read_data = MAX_WIDTH;", "read_data = 64;", "the core is not tiny"),
     "bad checksum logic": ("mlp_crc32.v", "EDB88320", "EDB88321", "IMAGE_CHECKSUM"),
 }
 ON_VERILATOR = ("never answers", "changes a stalled beat")
@@ -84,9 +69,7 @@ def test_a_good_core_passes_and_every_value_is_counted(bundle, target):
 def test_a_broken_core_fails(bug, target, bundle, tmp_path):
     *edit, symptom = BUGS[bug]
     rtl = broken_rtl(tmp_path / "rtl", *edit)
-    result = pyexport.verify(
-        bundle, samples(20, 12), core="tiny", target=target, rtl=rtl, waves=tmp_path / "w.vcd"
-    )
+    result = pyexport.verify(bundle, samples(20, 12), core="tiny", target=target, rtl=rtl, waves=tmp_path / "w.vcd")
     assert not result.passed
     assert symptom in result.verdicts["hardware"].detail
 
@@ -100,9 +83,7 @@ def test_an_unknown_bit_fails_even_where_zero_is_right(tmp_path):
 
 def test_verilator_starts_from_random_state(bundle, tmp_path):
     rtl = broken_rtl(tmp_path / "rtl", "mlp_mac_array.v", "<= 3'b101;", "<= 3'b000;")
-    result = pyexport.verify(
-        bundle, core="tiny", target="verilator", rtl=rtl, jobs=1, waves=tmp_path / "w.vcd"
-    )
+    result = pyexport.verify(bundle, core="tiny", target="verilator", rtl=rtl, jobs=1, waves=tmp_path / "w.vcd")
     assert not result.passed
 
 
@@ -147,9 +128,7 @@ def test_a_build_is_never_stale(tmp_path):
     for sizes, core in (((2, 3, 1), "tiny"), ((4, 2, 2), "tiny,lanes=2")):
         assert pyexport.verify(bundle_of(float_network(sizes)), core=core, rtl=rtl).passed
     broken_rtl(rtl, *BUGS["unsigned weights"][:3])
-    assert not pyexport.verify(
-        bundle_of(float_network((4, 2, 2))), core="tiny,lanes=2", rtl=rtl, waves=waves
-    ).passed
+    assert not pyexport.verify(bundle_of(float_network((4, 2, 2))), core="tiny,lanes=2", rtl=rtl, waves=waves).passed
 
 
 @pytest.fixture

@@ -35,9 +35,7 @@ def test_the_result_does_not_depend_on_the_number_of_jobs(fault, target, tmp_pat
 
 def test_a_long_run_takes_a_tenth_untraced_and_reports_progress():
     reports = []
-    result = pyexport.verify(
-        BUNDLE, samples(2250, 12), target="verilator", progress=lambda *done: reports.append(done)
-    )
+    result = pyexport.verify(BUNDLE, samples(2250, 12), target="verilator", progress=lambda *done: reports.append(done))
     assert (result.samples, result.tally.untraced_samples) == (2250, 250 + 200)
     assert reports == sorted(reports)
     assert reports[-1][0] == reports[-1][1]
@@ -115,9 +113,7 @@ def shard(tmp_path, command):
 @pytest.mark.parametrize("options", [(), ("--inject-weight-fault", "1,4,2,5")])
 def test_merged_shards_equal_the_whole_run(names, options, shard, tmp_path, command):
     whole = json.loads(shard(None, *options).read_text())
-    code, _, _ = command(
-        "report", *(shard(name, *options) for name in names), "--json", tmp_path / "merged.json"
-    )
+    code, _, _ = command("report", *(shard(name, *options) for name in names), "--json", tmp_path / "merged.json")
     merged = json.loads((tmp_path / "merged.json").read_text())
     assert code == len(options) // 2
     for key in whole.keys() - {"record", "replay", "layers"}:

@@ -11,9 +11,7 @@ from pyexport import cli
 
 
 def test_the_demo_gives_three_passing_verdicts(tmp_path, command):
-    code, output, _ = command(
-        "demo", "--samples", 100, "--target", "verilator", "--json", tmp_path / "r.json"
-    )
+    code, output, _ = command("demo", "--samples", 100, "--target", "verilator", "--json", tmp_path / "r.json")
     result = json.loads((tmp_path / "r.json").read_text())
     assert code == 0
     assert [verdict["status"] for verdict in result["verdicts"].values()] == ["pass"] * 3
@@ -38,9 +36,7 @@ def test_preprocessing_given_at_export_is_applied_by_later_commands(tmp_path, co
     np.testing.assert_allclose(saved["values"], network(raw / 255), atol=0.03)
     assert np.array_equal(saved["classes"], saved["outputs"].argmax(axis=1))
     assert command("verify", model, *data, "--input-scale", "1/255")[0] == 0
-    assert "fixed when a bundle is exported" in refused(
-        "verify", tmp_path / "bundle", *data, "--input-scale", "1/255"
-    )
+    assert "fixed when a bundle is exported" in refused("verify", tmp_path / "bundle", *data, "--input-scale", "1/255")
 
 
 def test_what_was_not_measured_is_null(tmp_path, command):
@@ -62,17 +58,8 @@ def test_data_takes_several_files(model_last, tmp_path, command):
 def test_names_from_files_stay_text_in_junit_and_the_terminal(tmp_path, command):
     name = '[bold]<a href="x">&\x1b[2J'
     bundle = bundle_of(float_network((3, 2)))
-    pyexport.save_bundle(
-        replace(bundle, provenance=replace(bundle.provenance, model=name)), tmp_path / "bundle"
-    )
-    options = [
-        "--inject-weight-fault",
-        "0,0,0,0",
-        "--waves",
-        tmp_path / "w.vcd",
-        "--junit",
-        tmp_path / "r.xml",
-    ]
+    pyexport.save_bundle(replace(bundle, provenance=replace(bundle.provenance, model=name)), tmp_path / "bundle")
+    options = ["--inject-weight-fault", "0,0,0,0", "--waves", tmp_path / "w.vcd", "--junit", tmp_path / "r.xml"]
     code, output, _ = command("verify", tmp_path / "bundle", *options)
     shown = name.replace("\x1b", "?")
     suite = ElementTree.parse(tmp_path / "r.xml").find("testsuite")

@@ -11,11 +11,7 @@ import pytest
 from support import broken_rtl, saved_run
 
 # Spins without time passing, once the core has a model.
-ENDLESS = (
-    "mlp_core.v",
-    "endmodule",
-    "reg spin = 0;\nalways @(posedge model_valid) forever spin = !spin;\nendmodule",
-)
+ENDLESS = ("mlp_core.v", "endmodule", "reg spin = 0;\nalways @(posedge model_valid) forever spin = !spin;\nendmodule")
 
 
 def start(arguments, *python_options):

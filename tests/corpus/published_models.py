@@ -80,9 +80,7 @@ def test_refusal(model, cause):
 
 @pytest.mark.parametrize(("bits", "points"), [(8, 0.1), (4, 0.1), (3, 0.3)])
 def test_the_headline_model_keeps_its_accuracy_when_calibrated_on_other_digits(bits, points):
-    bundle = pyexport.export(
-        CORPUS / f"{HEADLINE}29001", data="digits", input_scale=1 / 255, weight_bits=bits
-    )
+    bundle = pyexport.export(CORPUS / f"{HEADLINE}29001", data="digits", input_scale=1 / 255, weight_bits=bits)
     quality = pyexport.predict(bundle, MNIST).quality
     assert quality.float_correct - quality.fixed_correct <= points * 100
 
@@ -94,9 +92,7 @@ def test_the_headline_model_is_exact_in_icarus():
 def test_three_formats_of_one_model_agree():
     inputs = np.random.default_rng(0).uniform([-2, 6], [2, 12], (200, 2))
     names = ("my-model", "frozen.pb", "output.lite")
-    first, *others = (
-        pyexport.export(CORPUS / "tf1-sigmoid-three-formats" / name, data=inputs) for name in names
-    )
+    first, *others = (pyexport.export(CORPUS / "tf1-sigmoid-three-formats" / name, data=inputs) for name in names)
     for other in others:
         np.testing.assert_allclose(other.network(inputs), first.network(inputs), atol=1e-6)
     assert {bundle.import_verdict.status for bundle in (first, *others)} == {"pass"}
@@ -116,9 +112,7 @@ def test_keras_1_gives_its_publishers_vectors():
     network = pyexport.inspect(CORPUS / "keras1-mnist").network
     with h5py.File(CORPUS / "keras1-mnist/mnist_mlp_tf_keras_1_inputs_and_outputs.h5") as stored:
         inputs = stored["inputs/dense_input_1"][()]
-        np.testing.assert_allclose(
-            network.activations(inputs)[1], stored["activations/activation_2"], atol=1e-4
-        )
+        np.testing.assert_allclose(network.activations(inputs)[1], stored["activations/activation_2"], atol=1e-4)
         np.testing.assert_allclose(network(inputs), stored["activations/activation_3"], atol=1e-5)
 
 
@@ -166,8 +160,6 @@ def test_a_converted_int8_mnist_model_equals_litert_and_the_core_on_every_image(
     bundle = pyexport.export(tmp_path / "int8.tflite", input_scale=1 / 255)
     assert len(set(bundle.layers[0].weight_scales)) > 100
     computed = pyexport.predict(bundle, MNIST)
-    assert np.array_equal(
-        computed.outputs, litert_outputs((tmp_path / "int8.tflite").read_bytes(), computed.inputs)
-    )
+    assert np.array_equal(computed.outputs, litert_outputs((tmp_path / "int8.tflite").read_bytes(), computed.inputs))
     result = pyexport.verify(bundle, MNIST, target="verilator")
     assert (result.passed, result.samples) == (True, 10_000)

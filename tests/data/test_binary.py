@@ -105,8 +105,7 @@ def test_the_held_out_digits_are_apart_from_the_training_ones():
 
 
 @pytest.mark.parametrize(
-    "labels",
-    [[0, 2, 1], [1, 3, 2], [[1, 0, 0], [0, 0, 1], [0, 1, 0]], ["ant", "cat", "bee"], [[0.0], [2.0], [1.0]]],
+    "labels", [[0, 2, 1], [1, 3, 2], [[1, 0, 0], [0, 0, 1], [0, 1, 0]], ["ant", "cat", "bee"], [[0.0], [2.0], [1.0]]]
 )
 def test_labels_in_any_usual_form_become_classes(labels):
     assert interpret(np.array(labels), outputs=3).classes.tolist() == [0, 2, 1]

@@ -64,9 +64,7 @@ def test_tfrecords(feature, compression, tmp_path):
         load_data(path)
 
 
-@pytest.mark.parametrize(
-    "batching", [lambda data: data, lambda data: data.batch(4), lambda data: data.batch(2, True)]
-)
+@pytest.mark.parametrize("batching", [lambda data: data, lambda data: data.batch(4), lambda data: data.batch(2, True)])
 def test_a_tf_data_dataset(batching):
     data = tensorflow().data.Dataset.from_tensor_slices((IMAGES, LABELS))
     assert_is_the_images(load_data(batching(data)))
@@ -112,9 +110,7 @@ def test_the_shuffle_follows_its_seed_and_tf_data_gets_the_same_batches(numbered
         return [labels.tolist() for _, labels in numbered.stream(32, shuffle_buffer=16, seed=seed)]
 
     assert order(1) == order(1) != order(2)
-    assert [
-        labels.numpy().tolist() for _, labels in numbered.as_tf_data(32, shuffle_buffer=16, seed=1)
-    ] == order(1)
+    assert [labels.numpy().tolist() for _, labels in numbered.as_tf_data(32, shuffle_buffer=16, seed=1)] == order(1)
 
 
 @pytest.mark.parametrize(
@@ -134,9 +130,7 @@ def test_normalisation_is_stored_in_the_bundle(options, expected, tmp_path):
 
 def test_accuracy_near_chance_names_the_scaling_flags():
     data = samples(300, 6)
-    (warning,) = pyexport.predict(
-        bundle_of(float_network((6, 3)), data), data, labels=np.arange(300) % 3
-    ).warnings
+    (warning,) = pyexport.predict(bundle_of(float_network((6, 3)), data), data, labels=np.arange(300) % 3).warnings
     assert "--input-scale or --normalize" in warning
 
 
@@ -144,6 +138,4 @@ def test_reading_tables_and_arrays_never_imports_tensorflow(tmp_path):
     (tmp_path / "t.csv").write_text("1,2\n")
     np.save(tmp_path / "a.npy", [[1, 2]])
     script = "import sys, pyexport; pyexport.load_data(sys.argv[1:]).everything(); print('tensorflow' in sys.modules)"
-    assert (
-        subprocess.check_output([sys.executable, "-c", script, *tmp_path.iterdir()], text=True) == "False\n"
-    )
+    assert subprocess.check_output([sys.executable, "-c", script, *tmp_path.iterdir()], text=True) == "False\n"

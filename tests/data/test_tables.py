@@ -15,9 +15,7 @@ SIZES = (3, 3)
 
 
 def text(separator=",", header=None, row=lambda at, cells, label: [*cells, label], number=str):
-    lines = [
-        separator.join(map(str, row(at, [*map(number, cells)], CLASSES[at]))) for at, cells in enumerate(ROWS)
-    ]
+    lines = [separator.join(map(str, row(at, [*map(number, cells)], CLASSES[at]))) for at, cells in enumerate(ROWS)]
     return "\n".join([*([separator.join(header)] if header else []), *lines]) + "\n"
 
 
@@ -47,9 +45,7 @@ SAVED = {
     "blank rows": "\n" + text().replace("\n", "\n\n,,,\n"),
     "trailing separator": text(header=HEADER).replace("\n", ",\n"),
     "label first": text(row=lambda at, cells, label: [label, *cells]),
-    "label named": text(
-        header=["a", "Label", "b", "c"], row=lambda at, cells, label: [cells[0], label, *cells[1:]]
-    ),
+    "label named": text(header=["a", "Label", "b", "c"], row=lambda at, cells, label: [cells[0], label, *cells[1:]]),
     "labels from 1": text(row=lambda at, cells, label: [*cells, label + 1]),
     "text labels": text(row=lambda at, cells, label: [*cells, f'"{sorted(NAMES)[label]}"']),
 }
@@ -93,10 +89,7 @@ def test_a_slip_or_an_ambiguity_gets_file_line_and_cause(content, cause, tmp_pat
 def test_the_label_column_can_be_chosen_and_the_reading_is_stated(column, tmp_path):
     data = read(tmp_path, text(header=HEADER), label_column=column)
     assert data.labels.tolist() == [row[1] for row in ROWS]
-    assert (
-        "4 samples of 3 values; commas, a header; features in columns 0, 2-3; labels in column 1 (b)"
-        in str(data)
-    )
+    assert "4 samples of 3 values; commas, a header; features in columns 0, 2-3; labels in column 1 (b)" in str(data)
 
 
 def test_a_table_as_wide_as_the_model_has_no_labels_and_may_take_them_from_a_file(tmp_path):

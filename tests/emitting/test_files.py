@@ -28,7 +28,8 @@ def signed(words, bits):
 def read_mem(path, radix, bits, count):
     (path.parent.parent / "read.v").write_text(
         f"module read; reg signed [{bits - 1}:0] m [0:{count - 1}]; integer i; initial begin\n"
-        f'$readmem{radix[0]}("{path.parent.name}/{path.name}", m); for (i = 0; i < {count}; i = i + 1) $display("%0d", m[i]);\n'
+        f'$readmem{radix[0]}("{path.parent.name}/{path.name}", m);\n'
+        f'for (i = 0; i < {count}; i = i + 1) $display("%0d", m[i]);\n'
         "end endmodule\n"
     )
     icarus = require(ICARUS)
@@ -38,8 +39,7 @@ def read_mem(path, radix, bits, count):
 
 def read_coe(path, radix, bits, count):
     base, vector = re.fullmatch(
-        r"memory_initialization_radix=(2|10|16);\s*memory_initialization_vector=([\w,\s]+);\s*",
-        path.read_text(),
+        r"memory_initialization_radix=(2|10|16);\s*memory_initialization_vector=([\w,\s]+);\s*", path.read_text()
     ).groups()
     return signed([int(word, int(base)) for word in vector.split(",")], bits)
 
@@ -65,7 +65,8 @@ def run_c(folder, source):
 
 
 def read_c(path, radix, bits, count):
-    loop = f'for (size_t i = 0; i < sizeof {path.stem} / sizeof *{path.stem}; i++) printf("%lld ", (long long){path.stem}[i]);'
+    array = path.stem
+    loop = f'for (size_t i = 0; i < sizeof {array} / sizeof *{array}; i++) printf("%lld ", (long long){array}[i]);'
     return list(map(int, run_c(path.parent.parent, f'#include "{path}"\nint main(void) {{ {loop} }}\n')))
 
 
@@ -109,10 +110,7 @@ def test_writing_text_does_not_round_again(form, radix, tmp_path):
 
 
 def test_negative_numbers_are_twos_complement_of_their_own_width(tmp_path):
-    for bundle, lines in (
-        (SMALL, "04 fc 05 80 7f 00"),
-        (integer_bundle([hand_layer([[-1]], weight_bits=10)]), "3ff"),
-    ):
+    for bundle, lines in ((SMALL, "04 fc 05 80 7f 00"), (integer_bundle([hand_layer([[-1]], weight_bits=10)]), "3ff")):
         pyexport.emit(bundle, tmp_path / "out")
         assert (tmp_path / "out/layer0_weights.mem").read_text().split() == lines.split()
 
@@ -156,9 +154,7 @@ def test_what_a_format_cannot_hold_is_refused(options, cause, tmp_path):
 def test_float_weights_read_back_exactly(tmp_path):
     network = float_network((5, 3))
     pyexport.emit(bundle_of(network), tmp_path / "out", "txt", floats=True)
-    assert np.array_equal(
-        np.loadtxt(tmp_path / "out/layer0_weights.txt").reshape(5, 3), network.layers[0].weights
-    )
+    assert np.array_equal(np.loadtxt(tmp_path / "out/layer0_weights.txt").reshape(5, 3), network.layers[0].weights)
 
 
 def test_the_files_hold_the_folded_batch_norm(tmp_path):
@@ -166,9 +162,7 @@ def test_the_files_hold_the_folded_batch_norm(tmp_path):
     model.add(load_keras().layers.BatchNormalization(epsilon=0.25))
     model.layers[-1].set_weights([np.array([value]) for value in (2.0, 1.0, 0.0, 0.75)])
     pyexport.emit(
-        pyexport.export(model, input_range=(0, 1), weight_bits="Q4.4", activation_bits="Q4.4"),
-        tmp_path / "out",
-        "txt",
+        pyexport.export(model, input_range=(0, 1), weight_bits="Q4.4", activation_bits="Q4.4"), tmp_path / "out", "txt"
     )
     weight, bias = (int((tmp_path / f"out/layer0_{name}.txt").read_text()) for name in ("weights", "biases"))
     assert (16 * weight + bias) / 256 == 3
@@ -195,9 +189,7 @@ def handoff(tmp_path):
     bundle = bundle_of(float_network((12, 9, 4)))
     hostile = replace(bundle.provenance, model='../x"; $finish; */ `y\n: z')
     data = samples(5, 12) * (np.arange(12) > 0)
-    pyexport.emit(
-        replace(bundle, provenance=hostile), tmp_path / "hand off", "handoff", data=data, core="tiny"
-    )
+    pyexport.emit(replace(bundle, provenance=hostile), tmp_path / "hand off", "handoff", data=data, core="tiny")
     return tmp_path / "hand off"
 
 
@@ -212,18 +204,15 @@ def test_a_handoff_passes_with_iverilog_alone(handoff):
     done = run_bench(handoff)
     assert (done.returncode, done.stdout[:5]) == (0, "PASS:")
     assert "name: ::model_x_finish_y_z:0\n" in (handoff / "mlp_core.core").read_text()
-    source = '#include "mlp_registers.h"\nint main(void) { printf("%u %u", MLP_REG_LAYER_RANGE, MLP_LAYER_RANGE_LAST_MASK); }\n'
+    source = '#include "mlp_registers.h"\n'
+    source += 'int main(void) { printf("%u %u", MLP_REG_LAYER_RANGE, MLP_LAYER_RANGE_LAST_MASK); }\n'
     assert run_c(handoff, source) == [str(0x30), str(0xFF00)]
 
 
 @pytest.mark.parametrize(
     ("file", "change", "symptom"),
     [
-        (
-            "preload/weights.mem",
-            lambda lines: [f"{int(lines[0], 16) ^ 0x100:06x}", *lines[1:]],
-            "layer 0, neuron 1:",
-        ),
+        ("preload/weights.mem", lambda lines: [f"{int(lines[0], 16) ^ 0x100:06x}", *lines[1:]], "layer 0, neuron 1:"),
         ("preload/weights.mem", lambda lines: lines[:-1], "weights.mem is missing or too short"),
         ("vectors/trace.mem", lambda lines: lines[:-1], "FAIL"),
         ("vectors/runs.mem", lambda lines: [], "FAIL"),

@@ -19,9 +19,7 @@ ACTIVATIONS = [Activation(each, 0.125 * (each is Function.LEAKY_RELU)) for each 
 def with_activations(sizes, activations, head, seed=0):
     layers = zip(float_network(sizes, seed).layers, activations, strict=False)
     # Large enough weights to take ReLU6 past its limit.
-    return Network(
-        tuple(replace(layer, weights=4 * layer.weights, activation=each) for layer, each in layers), head
-    )
+    return Network(tuple(replace(layer, weights=4 * layer.weights, activation=each) for layer, each in layers), head)
 
 
 NETWORKS = st.builds(
@@ -77,8 +75,7 @@ WITH_GRAPH = {
         lambda path: path.write_bytes(frozen(keras_copy(network)).graph.as_graph_def().SerializeToString()),
     ),
     "frozen text": lambda network, folder: saved(
-        folder / "m.pbtxt",
-        lambda path: path.write_text(str(frozen(keras_copy(network)).graph.as_graph_def())),
+        folder / "m.pbtxt", lambda path: path.write_text(str(frozen(keras_copy(network)).graph.as_graph_def()))
     ),
     "tflite": lambda network, folder: saved(
         folder / "m.tflite", lambda path: path.write_bytes(to_tflite(keras_copy(network)))
@@ -98,12 +95,8 @@ SINGLE_FILES = ["keras", "h5", "frozen", "tflite", "onnx", "keras weights", "npz
 def assert_reads_back(kind, network, folder):
     names = [str(layer.activation) for layer in network.layers]
     options = {"activations": names} if kind in WEIGHTS_ALONE else {}
-    bundle = pyexport.export(
-        {**WITH_GRAPH, **WEIGHTS_ALONE}[kind](network, folder), input_range=(-1, 1), **options
-    )
-    assert bundle.import_verdict.status == ("not checked" if options else "pass"), (
-        bundle.import_verdict.detail
-    )
+    bundle = pyexport.export({**WITH_GRAPH, **WEIGHTS_ALONE}[kind](network, folder), input_range=(-1, 1), **options)
+    assert bundle.import_verdict.status == ("not checked" if options else "pass"), bundle.import_verdict.detail
     assert_same_function(bundle.network, replace(network, head=Head.NONE) if options else network, 1e-4)
 
 

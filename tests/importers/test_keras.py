@@ -105,10 +105,7 @@ def test_anything_else_is_refused_by_name(build, named, kind, tmp_path):
 
 def test_from_and_to_select_the_mlp_and_keras_checks_that_part(tmp_path):
     path = stored(convolutional(), "keras", tmp_path)
-    for options, network in (
-        ({"start": "flat"}, "6-4 relu-2"),
-        ({"start": "flat", "end": "hidden"}, "6-4 relu"),
-    ):
+    for options, network in (({"start": "flat"}, "6-4 relu-2"), ({"start": "flat", "end": "hidden"}, "6-4 relu")):
         bundle = pyexport.export(path, **options, **ANY_INPUT)
         assert (str(bundle.network), bundle.import_verdict.status) == (network, "pass")
 
@@ -120,9 +117,7 @@ def test_a_dense_layer_over_the_rows_of_a_matrix_is_refused():
 
 @pytest.mark.parametrize("kind", ["keras", "h5"])
 def test_a_lambda_is_refused_and_keras_never_loads_it(kind, tmp_path, monkeypatch):
-    model = keras.Sequential(
-        [keras.Input((3,)), layers.Lambda(lambda x: 2 * x, name="twice"), layers.Dense(2)]
-    )
+    model = keras.Sequential([keras.Input((3,)), layers.Lambda(lambda x: 2 * x, name="twice"), layers.Dense(2)])
     path, loads = stored(model, kind, tmp_path), []
     monkeypatch.setattr(keras.saving, "load_model", lambda *arguments, **_: loads.append(arguments))
     with pytest.raises(InputError, match=r"twice \(Lambda\)"):
@@ -169,19 +164,12 @@ def test_keras_1_files_are_read_whole_in_pairs_or_as_weights_alone(tmp_path):
     write_keras_1(network, tmp_path / "whole.h5", config_inside=True)
     (tmp_path / "apart").mkdir()
     (tmp_path / "net.json").write_text(write_keras_1(network, tmp_path / "apart/w.h5", config_inside=False))
-    for model, options in (
-        ("whole.h5", {}),
-        ("net.json", {"weights": tmp_path / "apart/w.h5"}),
-        ("apart/w.h5", {}),
-    ):
+    for model, options in (("whole.h5", {}), ("net.json", {"weights": tmp_path / "apart/w.h5"}), ("apart/w.h5", {})):
         assert_same_function(pyexport.inspect(tmp_path / model, **options).network, network)
 
 
 def test_weights_alone_are_refused_when_they_show_a_layer_that_only_the_graph_describes(tmp_path):
-    for extra, named in (
-        (layers.BatchNormalization(), "batch_normalization"),
-        (layers.Rescaling(2.0), "rescaling"),
-    ):
+    for extra, named in ((layers.BatchNormalization(), "batch_normalization"), (layers.Rescaling(2.0), "rescaling")):
         keras.Sequential([keras.Input((3,)), extra, layers.Dense(2)]).save_weights(tmp_path / "m.weights.h5")
         with pytest.raises(InputError, match=named):
             pyexport.export(tmp_path / "m.weights.h5", **ANY_INPUT)

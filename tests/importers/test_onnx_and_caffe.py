@@ -29,16 +29,12 @@ def test_pytorchs_flatten_with_batch_norm_and_a_transposed_constant(tmp_path):
     onnx.save(onnx_model(nodes, tensors, ["batch", 1, 2, 3], "y"), tmp_path / "m.onnx")
     bundle = pyexport.export(tmp_path / "m.onnx", input_range=(0, 1))
     assert bundle.import_verdict.status == "pass"
-    assert_same_function(
-        bundle.network, lambda x: (2 * x @ FIRST.weights - 0.5 * FIRST.biases) * 3 / 2 + FIRST.biases
-    )
+    assert_same_function(bundle.network, lambda x: (2 * x @ FIRST.weights - 0.5 * FIRST.biases) * 3 / 2 + FIRST.biases)
 
 
 def test_external_data_is_read_beside_the_model_and_nowhere_else(tmp_path):
     (tmp_path / "inner").mkdir()
-    onnx.save(
-        to_onnx(NETWORK), tmp_path / "m.onnx", save_as_external_data=True, location="w.bin", size_threshold=0
-    )
+    onnx.save(to_onnx(NETWORK), tmp_path / "m.onnx", save_as_external_data=True, location="w.bin", size_threshold=0)
     assert_same_function(pyexport.export(tmp_path / "m.onnx", input_range=(0, 1)).network, NETWORK)
 
     model = onnx.load(tmp_path / "m.onnx", load_external_data=False)
@@ -75,10 +71,7 @@ def write_caffemodel(path, old, first_type=None):
     add("data", ("Data", "DATA"), [], "data").transform_param.scale = 0.25
     for name, bottom, dense in (("ip1", "data", FIRST), ("ip2", "ip1", SECOND)):
         layer = add(
-            name,
-            (first_type if first_type and dense is FIRST else "InnerProduct", "INNER_PRODUCT"),
-            [bottom],
-            name,
+            name, (first_type if first_type and dense is FIRST else "InnerProduct", "INNER_PRODUCT"), [bottom], name
         )
         layer.inner_product_param.num_output = len(dense.biases)
         for values in (dense.weights.T, dense.biases):
@@ -115,9 +108,7 @@ def test_a_prototxt_gives_the_layers_and_a_misplaced_softmax_is_pointed_out(tmp_
     (tmp_path / "deploy.prototxt").write_text(PROTOTXT)
     for path in (weights, tmp_path / "deploy.prototxt", tmp_path):
         assert str(pyexport.inspect(path).network) == "6-4 relu-3 softmax"
-    (tmp_path / "deploy.prototxt").write_text(
-        PROTOTXT.replace('"Softmax" bottom: "ip2"', '"Softmax" bottom: "ip1"')
-    )
+    (tmp_path / "deploy.prototxt").write_text(PROTOTXT.replace('"Softmax" bottom: "ip2"', '"Softmax" bottom: "ip1"'))
     inspection = pyexport.inspect(weights)
     assert str(inspection.network) == "6-4 relu-3"
     assert any("looks like a mistake" in notice for notice in inspection.notices)

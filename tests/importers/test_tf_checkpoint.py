@@ -70,9 +70,7 @@ def test_without_a_graph_the_assumption_is_stated_and_the_import_is_not_checked(
     assert_same_function(pyexport.load_bundle(tmp_path / "bundle").network, NETWORK)
 
 
-def test_the_import_verdict_catches_a_wrong_import_and_fails_later_runs(
-    prefix, monkeypatch, command, tmp_path
-):
+def test_the_import_verdict_catches_a_wrong_import_and_fails_later_runs(prefix, monkeypatch, command, tmp_path):
     honest = chain._dense
 
     def transposing(step, before):

@@ -39,10 +39,7 @@ def with_old_dropout(tf):
 def with_training_flag(tf):
     hidden = dense_stack(tf, FIRST, samples(tf), "a")
     dense_stack(
-        tf,
-        REST,
-        tf.cond(tf.placeholder(tf.bool, []), lambda: tf.nn.dropout(hidden, rate=0.5), lambda: hidden),
-        "b",
+        tf, REST, tf.cond(tf.placeholder(tf.bool, []), lambda: tf.nn.dropout(hidden, rate=0.5), lambda: hidden), "b"
     )
 
 
@@ -119,9 +116,7 @@ def test_a_single_file_checkpoint_and_a_tf1_saved_model_are_read(tmp_path):
         logits = dense_stack(tf, NETWORK, inputs := samples(tf))
         session.run(tf.global_variables_initializer())
         tf.train.Saver(write_version=1).save(session, str(tmp_path / "old.ckpt"), write_meta_graph=False)
-        tf.saved_model.simple_save(
-            session, str(tmp_path / "saved"), {"x": inputs}, {"class": tf.argmax(logits, 1)}
-        )
+        tf.saved_model.simple_save(session, str(tmp_path / "saved"), {"x": inputs}, {"class": tf.argmax(logits, 1)})
     for name in ("old.ckpt", "saved"):
         assert_same_function(pyexport.inspect(tmp_path / name).network, NETWORK)
 

@@ -15,9 +15,7 @@ def linear(weights, biases, head=Head.NONE):
 
 
 def test_scales_and_integers_are_those_worked_by_hand():
-    (layer,) = bundle_of(
-        linear([[1.27, 0.0], [-0.5, 12.7]], [1.0, -1.0]), np.array([[0, 0], [2.55, 2.55]])
-    ).layers
+    (layer,) = bundle_of(linear([[1.27, 0.0], [-0.5, 12.7]], [1.0, -1.0]), np.array([[0, 0], [2.55, 2.55]])).layers
     assert (layer.input.scale, layer.input.zero) == (pytest.approx(0.01), -128)
     assert layer.weights.tolist() == [[127, 0], [-50, 127]]
     assert layer.biases.tolist() == [10000, -1000]

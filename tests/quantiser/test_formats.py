@@ -27,16 +27,12 @@ Q_PARTS = st.tuples(st.integers(1, 8), st.integers(1, 8))
 def with_function(function, sizes=(10, 8, 8, 3), gain=3):
     activation = Activation(function, 0.1 * (function is Function.LEAKY_RELU))
     *hidden, last = float_network(sizes).layers
-    return Network(
-        (*(replace(each, weights=gain * each.weights, activation=activation) for each in hidden), last)
-    )
+    return Network((*(replace(each, weights=gain * each.weights, activation=activation) for each in hidden), last))
 
 
 def relative_error(bundle, data):
     prediction = pyexport.predict(bundle, data)
-    return np.linalg.norm(prediction.values - prediction.float_values) / np.linalg.norm(
-        prediction.float_values
-    )
+    return np.linalg.norm(prediction.values - prediction.float_values) / np.linalg.norm(prediction.float_values)
 
 
 def saved_weights(network, folder):
@@ -55,15 +51,9 @@ def test_qmn_equals_apytypes(rounding, overflow, takes, weight, gives, seed):
     dense = float_network((5, 4), seed).layers[0]
     data = np.random.default_rng(seed).normal(0, 2 ** (takes[0] - 1), (8, 5))
     names = dict(
-        zip(
-            ("input", "weights", "output"),
-            ("Q{}.{}".format(*each) for each in (takes, weight, gives)),
-            strict=True,
-        )
+        zip(("input", "weights", "output"), ("Q{}.{}".format(*each) for each in (takes, weight, gives)), strict=True)
     )
-    bundle = bundle_of(
-        Network((dense,)), data, rounding=rounding, overflow=overflow, bias=names["weights"], **names
-    )
+    bundle = bundle_of(Network((dense,)), data, rounding=rounding, overflow=overflow, bias=names["weights"], **names)
 
     total = theirs(data, takes) @ theirs(dense.weights, weight) + theirs(dense.biases, weight)
     expected = total.cast(*gives, quantization=THEIR_ROUNDING[rounding], overflow=THEIR_OVERFLOW[overflow])
@@ -73,20 +63,14 @@ def test_qmn_equals_apytypes(rounding, overflow, takes, weight, gives, seed):
 def test_the_bias_is_aligned_to_the_products():
     dense = Dense("only", np.array([[1, 2, 3], [4, 5, 6]]) / 16, np.array([1, 0, -1]) / 16, Activation())
     (layer,) = bundle_of(Network((dense,)), weights="Q4.4", activations="Q8.8", bias="Q4.4").layers
-    assert reference.accumulate(layer, layer.input.quantise(np.array([[0.5, 0.25]]))).tolist() == [
-        [640, 576, 512]
-    ]
+    assert reference.accumulate(layer, layer.input.quantise(np.array([[0.5, 0.25]]))).tolist() == [[640, 576, 512]]
 
 
 def test_calibration_puts_the_binary_point_where_the_values_just_fit():
     dense = Dense("only", np.array([[1.5], [-2.0]]), np.zeros(1), Activation(Function.RELU))
     data = np.array([[7.0, 0.0], [0.25, 3.0]])
     (layer,) = bundle_of(Network((dense,)), data, scheme="qmn", output=8, unsigned=True).layers
-    assert [form.q_name for form in (layer.input, layer.weight_format, layer.output)] == [
-        "UQ3.5",
-        "Q2.6",
-        "UQ4.4",
-    ]
+    assert [form.q_name for form in (layer.input, layer.weight_format, layer.output)] == ["UQ3.5", "Q2.6", "UQ4.4"]
     assert (layer.multipliers.tolist(), layer.shifts.tolist()) == ([1], [7])
 
 
@@ -112,9 +96,7 @@ def test_a_sweep_of_schemes_widths_and_modes_is_exact_and_meets_ties_and_both_li
         assert pyexport.verify(bundle, data, target="verilator", seed=seed, jobs=1).passed
 
         for layer, values in zip(
-            bundle.layers,
-            reference.run_layers(bundle.layers, pyexport.predict(bundle, data).inputs),
-            strict=True,
+            bundle.layers, reference.run_layers(bundle.layers, pyexport.predict(bundle, data).inputs), strict=True
         ):
             products, unit = (
                 values.accumulators.astype(object) * layer.multipliers,
@@ -135,9 +117,7 @@ def test_layers_with_one_curve_share_one_table():
 def test_one_outlier_does_not_set_the_range():
     network, data = float_network((10, 8, 3)), samples(200, 10)
     spoilt = np.concatenate([data, 500 * data[:1]])
-    assert relative_error(bundle_of(network, spoilt), data) < 1.5 * relative_error(
-        bundle_of(network, data), data
-    )
+    assert relative_error(bundle_of(network, spoilt), data) < 1.5 * relative_error(bundle_of(network, data), data)
 
 
 def test_compensated_rounding_beats_nearest_on_unseen_correlated_data():
@@ -214,9 +194,7 @@ def classifier(tmp_path):
 
 def test_the_search_finds_widths_that_hold_and_prints_what_it_tried(classifier, tmp_path, command):
     model, data = classifier
-    code, output, _ = command(
-        "export", model, "-o", tmp_path / "bundle", "--data", data, "--max-accuracy-drop", 5
-    )
+    code, output, _ = command("export", model, "-o", tmp_path / "bundle", "--data", data, "--max-accuracy-drop", 5)
     bundle = pyexport.load_bundle(tmp_path / "bundle")
     search, widths = bundle.provenance.search, tuple(layer.weight_bits for layer in bundle.layers)
     assert (code, search.samples, bundle.provenance.calibration) == (0, 1000, "1,000 samples")
@@ -245,7 +223,5 @@ def test_a_regression_gets_its_error_and_a_single_sigmoid_its_threshold_accuracy
     assert (quality.float_error, quality.float_accuracy, quality.agreement) == (0.75, None, None)
 
     binary = Network((Dense("only", np.array([[8.0]]), np.array([-4.0]), Activation(Function.SIGMOID)),))
-    prediction = pyexport.predict(
-        bundle_of(binary), [[0.1], [0.4], [0.6], [0.9]], labels=np.array([0, 1, 1, 1])
-    )
+    prediction = pyexport.predict(bundle_of(binary), [[0.1], [0.4], [0.6], [0.9]], labels=np.array([0, 1, 1, 1]))
     assert (prediction.classes.tolist(), prediction.quality.fixed_accuracy) == ([0, 0, 1, 1], 0.75)

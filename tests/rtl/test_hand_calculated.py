@@ -49,33 +49,16 @@ CASES = {
     "half-even": (halving("half-even"), TIES, [-5, -3, 3, 5], [-2, -2, 2, 2]),
     "left shift": (hand_layer([[1]], shift=-8), [[-128], [127]], [-128, 127], [-32768, 32512]),
     "saturate": (hand_layer([[2]], gives=Format(8)), [[64], [-65]], [128, -130], [127, -128]),
-    "wrap": (
-        hand_layer([[2]], gives=Format(8), overflow=Overflow.WRAP),
-        [[64], [-65]],
-        [128, -130],
-        [-128, 126],
-    ),
-    "narrow accumulator": (
-        hand_layer([[-128], [-128]], accumulator_bits=16),
-        [[-128, -128]],
-        [-32768],
-        [-32768],
-    ),
-    "zero points": (
-        hand_layer([[3]], takes=Format(8, zero=-128), gives=Format(8, zero=5)),
-        [[-126]],
-        [6],
-        [11],
-    ),
+    "wrap": (hand_layer([[2]], gives=Format(8), overflow=Overflow.WRAP), [[64], [-65]], [128, -130], [-128, 126]),
+    "narrow accumulator": (hand_layer([[-128], [-128]], accumulator_bits=16), [[-128, -128]], [-32768], [-32768]),
+    "zero points": (hand_layer([[3]], takes=Format(8, zero=-128), gives=Format(8, zero=5)), [[-126]], [6], [11]),
 }
 
 
 @pytest.fixture
 def driver(target):
     core = NAMED_CORES["wide"]
-    with closing(
-        Simulation(TARGETS[target].prepare(Design(core, read_rtl(None)), 1, False), {}, 60)
-    ) as simulation:
+    with closing(Simulation(TARGETS[target].prepare(Design(core, read_rtl(None)), 1, False), {}, 60)) as simulation:
         yield Driver(simulation, core)
 
 

@@ -39,8 +39,6 @@ def test_the_native_harness_speaks_the_hosts_protocol():
     for message in (wire.Request, wire.Reply):
         assert members(f"struct {message.__name__}") == [field.name for field in dataclasses.fields(message)]
     for codes in (wire.Operation, wire.Outcome):
-        assert list(enumerate(members(f"enum {codes.__name__}"))) == [
-            (code.value, code.name) for code in codes
-        ]
+        assert list(enumerate(members(f"enum {codes.__name__}"))) == [(code.value, code.name) for code in codes]
     for constant in ("REGISTER_PATIENCE", "QUIET_CYCLES"):
         assert f"{constant} = {getattr(wire, constant)};" in source

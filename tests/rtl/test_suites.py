@@ -68,9 +68,7 @@ def run_suite(simulator, core, suite, folder, monkeypatch, sizes=""):
     monkeypatch.setattr(simulation, "build_command", lambda: run_only)
     monkeypatch.setenv("COCOTB_RESULTS_FILE", str(folder / "results.xml"))
     cases = list(ElementTree.parse(simulation.run()).iter("testcase"))
-    assert not [
-        case for case in cases for tag in ("failure", "error", "skipped") if case.find(tag) is not None
-    ]
+    assert not [case for case in cases for tag in ("failure", "error", "skipped") if case.find(tag) is not None]
     return len(cases)
 
 

@@ -28,18 +28,14 @@ def fake_icarus(folder, version):
 
 
 @pytest.mark.parametrize(("version", "suitable"), [("10.3", False), ("12.0", True)])
-def test_a_simulator_on_path_is_used_if_it_is_new_enough(
-    version, suitable, tmp_path, monkeypatch, empty_cache
-):
+def test_a_simulator_on_path_is_used_if_it_is_new_enough(version, suitable, tmp_path, monkeypatch, empty_cache):
     fake_icarus(tmp_path, version)
     monkeypatch.setenv("PATH", str(tmp_path))
     found = programs.find(programs.ICARUS)
     assert (found and found.program) == (tmp_path / "iverilog" if suitable else None)
 
 
-def test_a_missing_simulator_exits_3_and_says_how_to_get_it(
-    tmp_path, monkeypatch, command, empty_cache, target
-):
+def test_a_missing_simulator_exits_3_and_says_how_to_get_it(tmp_path, monkeypatch, command, empty_cache, target):
     monkeypatch.setenv("PATH", str(tmp_path))
     code, _, errors = command(*saved_run(tmp_path), "--target", target)
     assert code == 3
@@ -62,9 +58,7 @@ def test_runs_that_share_the_cache_fill_a_folder_once(empty_cache):
         (folder / "product").write_text("whole")
 
     with ThreadPoolExecutor(4) as pool:
-        seen = list(
-            pool.map(lambda _: (cache.cached_folder("shared", fill) / "product").read_text(), range(4))
-        )
+        seen = list(pool.map(lambda _: (cache.cached_folder("shared", fill) / "product").read_text(), range(4)))
     assert (seen, len(fills)) == (["whole"] * 4, 1)
 
 
