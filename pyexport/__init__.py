@@ -3,6 +3,7 @@
 from pyexport.bundle import Bundle, load_bundle, save_bundle
 from pyexport.checks.merge import merge_results
 from pyexport.checks.result import Result
+from pyexport.comparison import Scoreboard, compare
 from pyexport.core.config import CoreConfig
 from pyexport.data import Dataset, load_data
 from pyexport.demo import demo_checkpoint
@@ -12,6 +13,7 @@ from pyexport.errors import GateError, InputError, PyexportError, ToolError
 from pyexport.exporting import export
 from pyexport.inspection import Inspection, inspect
 from pyexport.prediction import Prediction, predict
+from pyexport.reports.assertion import assert_passed
 from pyexport.reports.json_file import read_json, write_json
 from pyexport.reports.junit import write_junit
 from pyexport.tools.install import doctor
@@ -27,7 +29,10 @@ __all__ = [
     "Prediction",
     "PyexportError",
     "Result",
+    "Scoreboard",
     "ToolError",
+    "assert_passed",
+    "compare",
     "demo_checkpoint",
     "doctor",
     "emit",

@@ -10,6 +10,7 @@ MODEL_VALUES = 1 << 28  # stored values, optimiser state included
 LAYERS = 1024
 DATA_BYTES = 64 << 30  # one data file, decompressed
 SAMPLE_VALUES = 1 << 20
+DUMP_BYTES = 1 << 28  # a dump for compare
 HELD_BYTES = 2 << 30  # an array that must be held in memory whole, such as the labels
 
 

@@ -34,3 +34,6 @@ class Preprocessing:
         if self.offsets != (0.0,) or self.divisors != (1.0,):
             values = (values - np.array(self.offsets)) / np.array(self.divisors)
         return values
+
+    def inverse(self, values: Floats) -> Floats:
+        return np.asarray((values * np.array(self.divisors) + np.array(self.offsets)) / self.scale)

@@ -1,12 +1,15 @@
-"""Versioned JSON files, read into typed records."""
+"""Versioned JSON files and users' TOML files, read into typed records."""
 
 import json
+import re
+import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from pyexport.errors import InputError, first_line
+from pyexport.files import PathLike
 
 Record = TypeVar("Record")
 
@@ -40,3 +43,16 @@ def to_record(content: dict[str, Any], record_type: type[Record], path: Path, re
         return msgspec.convert(content, record_type)
     except (msgspec.ValidationError, InputError) as error:
         raise InputError(f"{path} is damaged: {error}. {remedy}") from error
+
+
+def read_toml(path: PathLike, record_type: type[Record], manual: str) -> tuple[Record, dict[str, Any]]:
+    """The record, and the keys that the file gave. ``manual`` is the page that describes it."""
+    try:
+        content = Path(path).read_bytes()
+        # Notepad and PowerShell save with a byte-order mark, or as UTF-16.
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+        given = tomllib.loads(text)
+        return msgspec.convert(given, record_type), given
+    except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
+        cause = getattr(error, "strerror", None) or re.sub(r"`str` matching regex '.*'", "a plain name", str(error))
+        raise InputError(f"can't use {path}: {first_line(cause)}. {manual} describes the file.") from error

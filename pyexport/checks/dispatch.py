@@ -17,22 +17,23 @@ from pyexport.tools.programs import usable_cores
 
 Progress = Callable[[int, int], None]  # the work done, and the work in all
 Outcomes = Generator[tuple[int, Tally], None, None]  # the cost of some batches, and their tally
+Label = TypeVar("Label")
 Answer = TypeVar("Answer")
 
 _EXECUTOR_WINDOW = 128
 _BATCHES_A_TASK = 8
 
 
-def _in_order(submitted: Iterator[tuple[int, Future[Answer]]], window: int) -> Iterator[tuple[int, Answer]]:
+def in_order(submitted: Iterator[tuple[Label, Future[Answer]]], window: int) -> Iterator[tuple[Label, Answer]]:
     """Keeps at most ``window`` tasks alive, so memory does not grow with the run."""
-    flying: deque[tuple[int, Future[Answer]]] = deque()
+    flying: deque[tuple[Label, Future[Answer]]] = deque()
     try:
         while True:
             flying.extend(islice(submitted, window - len(flying)))
             if not flying:
                 return
-            cost, future = flying.popleft()
-            yield cost, future.result()
+            label, future = flying.popleft()
+            yield label, future.result()
     finally:
         for _, future in flying:
             future.cancel()
@@ -56,7 +57,7 @@ def _run_locally(job: Job, launch: Launch, batches: Iterator[Batch], jobs: int) 
 
     with ExitStack() as cleanup, ThreadPoolExecutor(jobs) as pool:
         try:
-            yield from _in_order(((batch.cost, pool.submit(check, batch)) for batch in batches), 3 * jobs)
+            yield from in_order(((batch.cost, pool.submit(check, batch)) for batch in batches), 3 * jobs)
         finally:
             # Killing the simulators first wakes any thread that is waiting for one.
             with starting:
@@ -73,7 +74,7 @@ def _run_on(executor: Executor, job: Job, plan: Plan, window: int) -> Outcomes:
     tasks = iter(lambda: list(islice(batches, size)), [])
     submitted = ((sum(each.cost for each in task), executor.submit(check_batches, job, task)) for task in tasks)
     try:
-        for cost, (tally, _) in _in_order(submitted, window):
+        for cost, (tally, _) in in_order(submitted, window):
             yield cost, tally
     except PyexportError:
         raise

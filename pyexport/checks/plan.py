@@ -61,6 +61,7 @@ class Plan:
     seed: int
     batch_size: int
     shard: tuple[int, int] = (0, 1)
+    first_layer_only: bool = False  # for a design that takes no vectors at its later layers
 
     @property
     def own_samples(self) -> range:
@@ -73,7 +74,7 @@ class Plan:
             return []
         return [
             directed_vectors(layer, self.directed == "full", generator(self.seed, Part.DIRECTED, index))
-            for index, layer in enumerate(self.bundle.layers)
+            for index, layer in enumerate(self.bundle.layers[: 1 if self.first_layer_only else None])
         ]
 
     def _random_batches(self) -> Iterator[tuple[int, Raw]]:

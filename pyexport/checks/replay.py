@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from pyexport import files
-from pyexport.checks.plan import DataBatch, Plan
+from pyexport.checks.plan import Batch, DataBatch, Plan
 from pyexport.checks.result import Scope
 from pyexport.checks.scoreboard import Part
 from pyexport.checks.tally import Tally
@@ -45,6 +45,17 @@ class Place(NamedTuple):
             return f"verify(..., seed={seed}, replay='{self}')"
         return shlex.join([*original, "--seed", str(seed), "--replay", str(self)])
 
+    def batch_in(self, plan: Plan) -> Batch:
+        """The sample's whole batch runs, since its neighbours and stalls may be what broke it."""
+        if batch := plan.batch_with(*self):
+            return batch
+        raise InputError(f"this run has no {self} to replay. Use the options of the run that failed.")
+
+    def scope_in(self, plan: Plan) -> Scope:
+        batch = self.batch_in(plan)
+        counts = (len(batch.samples), 0) if isinstance(batch, DataBatch) else (0, len(batch.samples))
+        return Scope(*counts, label=f"replay of the batch with {self}")
+
 
 def _spare_path(place: Place) -> Path:
     folder = cache_root() / "waves"
@@ -53,23 +64,19 @@ def _spare_path(place: Place) -> Path:
     return folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{place.part}-{place.sample}.vcd"
 
 
-def run_again(
-    job: Job, plan: Plan, place: Place, waves: files.PathLike | None, executor: Executor | None
-) -> tuple[Scope, Tally, str | None]:
-    """The sample's whole batch runs, since its neighbours and stalls may be what broke it."""
-    batch = plan.batch_with(*place)
-    if batch is None:
-        raise InputError(f"this run has no {place} to replay. Use the options of the run that failed.")
-    job = replace(job, record=(place.part, place.sample))
-    if executor is None:
-        tally, waveform = check_batches(job, [batch])
-    else:
-        tally, waveform = executor.submit(check_batches, job, [batch]).result()
-    counts = (len(batch.samples), 0) if isinstance(batch, DataBatch) else (0, len(batch.samples))
-    scope = Scope(*counts, label=f"replay of the batch with {place}")
+def save_waveform(waveform: bytes, place: Place, waves: files.PathLike | None) -> str | None:
     if not waveform:
-        return scope, tally, None
+        return None
     path = waves or _spare_path(place)
     with files.atomic_file(path) as stream:
         stream.write(waveform)
-    return scope, tally, os.fspath(path)
+    return os.fspath(path)
+
+
+def run_again(
+    job: Job, plan: Plan, place: Place, waves: files.PathLike | None, executor: Executor | None
+) -> tuple[Tally, str | None]:
+    """The tally, with a diagnosis of any mismatch, and the waveform's path."""
+    job, batches = replace(job, record=(place.part, place.sample)), [place.batch_in(plan)]
+    tally, waveform = executor.submit(check_batches, job, batches).result() if executor else check_batches(job, batches)
+    return tally, save_waveform(waveform, place, waves)

@@ -1,7 +1,12 @@
 """The record of a verification run. Every report is a view of it; docs/results.md lists its keys."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
+from pyexport.bundle import Bundle
+from pyexport.checks.findings import Diagnosis
+from pyexport.checks.probes import Probe
 from pyexport.checks.quality import quality_warnings, quantisation_verdict
 from pyexport.checks.scoreboard import Mismatch
 from pyexport.checks.tally import Tally
@@ -20,15 +25,29 @@ class Run:
     bundle_checksum: str
     import_verdict: Verdict
     data: str | None = field(compare=False)  # shards may keep the same data under different paths
-    data_checksum: str | None  # taken only for shards
     samples: int
-    core: str
-    rtl_checksum: str
+    core: str  # its configuration; or the user's module, or dump
     target: str
     seed: int
     directed: str
     max_accuracy_drop: float | None
-    injected_fault: tuple[int, int, int, int] | None
+    injected_fault: tuple[int, int, int, int] | None = None
+    rtl_checksum: str | None = None
+    data_checksum: str | None = None  # taken only for shards
+
+
+@dataclass(frozen=True)
+class Watched:
+    """What could be seen of hardware that has no trace port."""
+
+    what: str
+    how: str
+    values_a_sample: int
+
+    @classmethod
+    def of(cls, bundle: Bundle, probes: Sequence[Probe], how: str) -> Self:
+        what = " and ".join(probe.describe(bundle) for probe in probes)
+        return cls(what, how, sum(probe.width(bundle) for probe in probes))
 
 
 @dataclass(frozen=True)
@@ -39,6 +58,7 @@ class Scope:
     directed_vectors: int
     label: str | None = None  # None for the whole run
     shard: tuple[int, int] | None = None
+    watched: Watched | None = None  # None if every layer was traced
 
 
 @dataclass(frozen=True)
@@ -91,6 +111,10 @@ class Result:
         return self.tally.first_mismatch
 
     @property
+    def diagnosis(self) -> Diagnosis | None:
+        return self.tally.diagnosis
+
+    @property
     def float_accuracy(self) -> float | None:
         return self.tally.quality.float_accuracy
 
@@ -112,24 +136,26 @@ class Result:
         traced = tally.values + tally.directed_values
         if tally.mismatches:
             counts = f"{tally.mismatches:,} of {traced + tally.port_values:,} values differ"
-            stopped = f". The run then stopped at {tally.fault}" if tally.fault else ""
+            stopped = f". Also, at {tally.fault}" if tally.fault else ""
             return Verdict(Status.FAIL, f"{counts}. First at {tally.first_mismatch}{stopped}")
         if tally.fault:
             return Verdict(Status.FAIL, str(tally.fault))
 
         # Finding no mismatch is a pass only if everything that was due was looked at.
-        due = (scope.samples, scope.samples * 2 * sum(self.run.sizes[1:]), scope.directed_vectors)
+        each = scope.watched.values_a_sample if scope.watched else 2 * sum(self.run.sizes[1:])
+        due = (scope.samples, scope.samples * each, scope.directed_vectors)
         if not traced or (tally.samples, tally.values, tally.directed_vectors) != due:
             return Verdict(
                 Status.FAIL,
                 f"incomplete: {tally.samples:,} of {scope.samples:,} samples and {tally.directed_vectors:,} of "
                 f"{scope.directed_vectors:,} directed vectors were compared",
             )
-        if scope.label is None and not tally.untraced_samples:
-            return Verdict(Status.FAIL, "incomplete: no sample ran with the trace off")
+        if scope.label is None and self.run.target != "dump" and not tally.untraced_samples:
+            return Verdict(Status.FAIL, "incomplete: no sample ran at full rate")
+        what = scope.watched.what if scope.watched else "accumulators and activations"
         directed = f"{tally.directed_vectors:,} directed vectors ({self.run.directed})"
         return Verdict(
             Status.PASS,
-            f"{traced:,} accumulators and activations are exact, over {tally.samples:,} samples and "
+            f"{traced:,} {what} are exact, over {tally.samples:,} samples and "
             + ("no directed vectors" if self.run.directed == "none" else directed),
         )

@@ -10,6 +10,8 @@ from pyexport.arrays import Ints
 from pyexport.core.driver import Observed, Seen
 from pyexport.reference import LayerValues
 
+Pair = tuple[int, str, Ints, Seen]  # a layer, a quantity, and its expected and observed values
+
 
 class Part(StrEnum):
     """The three parts of the hardware verdict."""
@@ -28,20 +30,22 @@ class Mismatch:
     quantity: str  # accumulator, activation, output or class
     expected: int
     observed: int | None  # None if a bit was X or Z
+    line: int | None = None  # of a dump
 
     def __str__(self) -> str:
         neuron = "" if self.neuron is None else f", neuron {self.neuron}"
         observed = "an unknown (X or Z) value" if self.observed is None else self.observed
+        line = "" if self.line is None else f" (line {self.line})"
         return (
-            f"{describe_sample(self.part, self.sample)}, layer {self.layer}{neuron}: "
-            f"the {self.quantity} should be {self.expected}, and the core gave {observed}"
+            f"{describe_sample(self.part, self.sample)}, layer {self.layer}{neuron}{line}: "
+            f"the {self.quantity} should be {self.expected}, and the hardware gave {observed}"
         )
 
 
 def describe_sample(part: Part, sample: int) -> str:
     if part is Part.DIRECTED:
         return f"directed vector {sample}"
-    return f"sample {sample}" + (" (trace off)" if part is Part.UNTRACED else "")
+    return f"sample {sample}" + (" (at full rate)" if part is Part.UNTRACED else "")
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ def score(
     """Compare one run. The first mismatch is the one furthest upstream in the earliest sample."""
     last_layer = first_layer + len(expected) - 1
     outputs = expected[-1].activations
-    pairs: list[tuple[int, str, Ints, Seen]] = []
+    pairs: list[Pair] = []
     if part is not Part.UNTRACED:
         traced = zip(expected, observed.accumulators, observed.activations, strict=True)
         for layer, (values, accumulators, activations) in enumerate(traced, first_layer):
@@ -67,7 +71,11 @@ def score(
     traced_values = sum(want.size for _, _, want, _ in pairs)
     pairs.append((last_layer, "output", outputs, observed.outputs))
     pairs.append((last_layer, "class", outputs.argmax(axis=1)[:, None], observed.classes))
+    return Score(traced_values, outputs.size + len(outputs), *score_pairs(pairs, part, first_sample))
 
+
+def score_pairs(pairs: Sequence[Pair], part: Part, first_sample: int) -> tuple[int, Mismatch | None]:
+    """How many values differ, and the first. ``pairs`` run from upstream to downstream."""
     count, firsts = 0, []
     for layer, quantity, want, got in pairs:
         if want.shape != got.values.shape or not want.size:
@@ -88,5 +96,4 @@ def score(
                     observed=None if got.unknown[sample, neuron] else int(got.values[sample, neuron]),
                 )
             )
-    first = min(firsts, key=lambda mismatch: mismatch.sample, default=None)
-    return Score(traced_values, outputs.size + len(outputs), count, first)
+    return count, min(firsts, key=lambda mismatch: mismatch.sample, default=None)

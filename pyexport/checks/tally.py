@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 
+from pyexport.checks.findings import Diagnosis
 from pyexport.checks.quality import Quality
 from pyexport.checks.scoreboard import Mismatch, Part, describe_sample
 
@@ -31,6 +32,7 @@ class Tally:
     mismatches: int = 0
     first_mismatch: Mismatch | None = None
     fault: Fault | None = None
+    diagnosis: Diagnosis | None = None
     tools: tuple[str, ...] = ()  # the simulators that did the work
     quality: Quality = field(default_factory=Quality)
 
@@ -40,10 +42,11 @@ class Tally:
             **{
                 each.name: getattr(self, each.name) + getattr(later, each.name)
                 for each in fields(self)
-                if each.name not in ("first_mismatch", "fault", "tools")
+                if each.name not in ("first_mismatch", "fault", "diagnosis", "tools")
             },
             first_mismatch=min(firsts, key=_precedence, default=None),
             fault=self.fault or later.fault,
+            diagnosis=self.diagnosis or later.diagnosis,
             tools=tuple(sorted({*self.tools, *later.tools})),
         )
 

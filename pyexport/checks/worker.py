@@ -8,12 +8,14 @@ from pyexport import reference
 from pyexport.arrays import Ints
 from pyexport.bundle import Bundle
 from pyexport.checks.plan import Batch, DataBatch, DirectedBatch, generator
+from pyexport.checks.probes import Evidence
 from pyexport.checks.quality import Quality, evaluate, measure
 from pyexport.checks.scoreboard import Part, score
 from pyexport.checks.tally import Fault, Tally
 from pyexport.core.driver import Driver, Mode
 from pyexport.core.image import Image
 from pyexport.core.link import CoreFault
+from pyexport.diagnosis import diagnose
 from pyexport.reference import LayerValues
 from pyexport.targets import find_target
 from pyexport.targets.design import Design
@@ -53,12 +55,16 @@ class _Run:
         )
 
 
-def _data_runs(bundle: Bundle, batch: DataBatch) -> tuple[list[_Run], Quality]:
+def stimulus(bundle: Bundle, batch: DataBatch) -> tuple[Ints, list[LayerValues], Quality]:
+    """A batch's integer inputs, what the reference makes of them, and how well that follows the float network."""
     if batch.truth is None:
-        inputs, expected, quality = (batch.samples, reference.run_layers(bundle.layers, batch.samples), Quality())
-    else:
-        evaluation = evaluate(bundle, batch.samples)
-        inputs, expected, quality = (evaluation.inputs, evaluation.fixed, measure(bundle, evaluation, batch.truth))
+        return batch.samples, reference.run_layers(bundle.layers, batch.samples), Quality()
+    evaluation = evaluate(bundle, batch.samples)
+    return evaluation.inputs, evaluation.fixed, measure(bundle, evaluation, batch.truth)
+
+
+def _data_runs(bundle: Bundle, batch: DataBatch) -> tuple[list[_Run], Quality]:
+    inputs, expected, quality = stimulus(bundle, batch)
     traced = _Run(Part.TRACED, batch.start, inputs, expected, Mode())
     runs = [
         replace(traced[: batch.dense], mode=Mode(skip_zeros=False)),
@@ -81,6 +87,7 @@ class Worker:
         self.simulation = Simulation(launch, job.design.preload, job.timeout)
         self._driver = Driver(self.simulation, job.design.core)
         self._loaded = False
+        self._evidence: list[Evidence] = []  # kept only in a replay
         self._fault: Fault | None = None
 
     def check(self, batch: Batch) -> Tally:
@@ -98,6 +105,8 @@ class Worker:
                     tally += self._check(run)
                 except CoreFault as fault:
                     self._fault = Fault(run.part, run.start + fault.sample, str(fault))
+        if self._evidence and tally.first_mismatch and tally.first_mismatch.part is Part.TRACED:
+            tally = replace(tally, diagnosis=diagnose(bundle, [Evidence.joined(self._evidence)]))
         return replace(tally, fault=self._fault)
 
     def _load(self) -> None:
@@ -118,6 +127,8 @@ class Worker:
         observed = self._driver.run(run.inputs, mode)
         scored = score(run.expected, observed, run.part, run.start, mode.only_layer or 0)
         tally = Tally(port_values=scored.port_values, mismatches=scored.mismatches, first_mismatch=scored.first)
+        if job.record and run.part is Part.TRACED:
+            self._evidence.append(Evidence.of_trace(run.inputs, observed))
         match run.part:
             case Part.TRACED:
                 dense = 0 if mode.skip_zeros else samples

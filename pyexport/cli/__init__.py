@@ -33,6 +33,7 @@ for _command in (
     models.predict,
     models.emit,
     verify.verify,
+    verify.compare,
     verify.report,
 ):
     commands.add_command(_command)

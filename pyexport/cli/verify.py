@@ -1,6 +1,6 @@
 """The commands that run hardware."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +11,10 @@ import click
 import pyexport
 from pyexport.bundle import is_bundle
 from pyexport.checks.directed import LEVELS
+from pyexport.checks.probes import Quantity
 from pyexport.cli import options as shared
 from pyexport.cli.output import console, progress_bar
+from pyexport.dumps.numbers import RADIXES
 from pyexport.reports import terminal
 from pyexport.reports.json_file import write_json_error
 from pyexport.reports.junit import write_junit_error
@@ -20,7 +22,7 @@ from pyexport.targets import TARGETS
 from pyexport.tools.cache import cache_root
 
 _VERIFY_OPTIONS = (
-    *("samples", "target", "core", "rtl", "preload", "jobs", "shard", "seed", "directed"),
+    *("samples", "target", "core", "rtl", "preload", "dut", "jobs", "shard", "seed", "directed"),
     *("max_accuracy_drop", "inject_weight_fault", "replay", "waves", "timeout"),
 )
 _NOT_REPLAYED = ("--json", "--junit", "--seed", "--replay", "--jobs")
@@ -34,6 +36,11 @@ junit_option = click.option("--junit", metavar="FILE", help="Write the result as
 class Reports:
     json: str | None
     junit: str | None
+
+    def spare(self, inputs: Iterable[str]) -> None:
+        outputs = {Path(path).resolve() for path in (self.json, self.junit) if path}
+        if clashing := [path for path in inputs if Path(path).resolve() in outputs]:
+            raise pyexport.InputError(f"an output would overwrite {clashing[0]}. Choose another name.")
 
     def _write_error(self, error: object) -> None:
         if self.json:
@@ -78,6 +85,7 @@ def _replayable(arguments: list[str]) -> list[str]:
 @click.option("--core", metavar="NAME", help="default, tiny or wide; or with changes, as default,lanes=8.")
 @click.option("--rtl", metavar="DIR", help="Take the core's Verilog from this copy of hdl/.")
 @click.option("--preload", metavar="DIR", help="Start the core from these $readmemh files.")
+@click.option("--dut", metavar="FILE", help="Verify your own module, which this TOML file describes.")
 @click.option("--jobs", type=int, metavar="N", help="Simulators to run at once.  [default: all cores]")
 @click.option("--shard", type=shared.several("K/N", int, "/"), help="Run one of N parts; `report` merges them.")
 @click.option("--seed", type=int, default=1, metavar="N", show_default=True, help="For stalls and vectors.")
@@ -115,6 +123,32 @@ def verify(arguments: list[str], /, model: str, json: str | None, junit: str | N
     return reports.deliver(result)
 
 
+@click.command(cls=shared.DataCommand)
+@click.argument("model", metavar="BUNDLE")
+@click.option("--observed", required=True, metavar="FILE", help="What your simulator or board gave.")
+@shared.data_options
+@shared.samples_option
+@click.option("--layer", type=int, metavar="K", help="The layer that was dumped.  [default: the last]")
+@click.option("--quantity", type=click.Choice([*map(str, Quantity)]), help="[default: activation, or class]")
+@click.option("--radix", type=click.Choice(list(RADIXES)), help="[default: from the file, if that is clear]")
+@click.option("--bits", type=int, metavar="N", help="The width of the dump's two's complement words.")
+@click.option("--field", metavar="LABEL", help="Which values to take, if the dump has several labels.")
+@json_option
+@junit_option
+def compare(model: str, observed: str, json: str | None, junit: str | None, **options: Any) -> int:
+    """Judge a dump from any simulator or board, and say why it differs.
+
+    Example: pyexport compare bundle --data test.csv --samples 100 --observed outputs.txt
+    """
+    reports = Reports(json, junit)
+    reports.spare([observed])
+    with reports.pending():
+        if (dataset := shared.take_data(options)) is None:
+            raise pyexport.InputError("compare needs the samples that the design was given. Give --data.")
+        result = pyexport.compare(model, dataset, observed, **options)
+    return reports.deliver(result)
+
+
 @click.command()
 @click.option("--samples", default="100", metavar="N|all", show_default=True, help="Held-out digits to run.")
 @target_option
@@ -146,9 +180,8 @@ def report(results: tuple[str, ...], json: str | None, junit: str | None) -> int
 
     Example: pyexport report shard-*.json --junit results.xml
     """
-    if {Path(path).resolve() for path in results} & {Path(path).resolve() for path in (json, junit) if path}:
-        raise pyexport.InputError("an output would overwrite one of the results. Choose another name.")
     reports = Reports(json, junit)
+    reports.spare(results)
     with reports.pending():
         result = pyexport.merge_results([pyexport.read_json(path) for path in results], names=results)
     return reports.deliver(result)

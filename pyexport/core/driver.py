@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -35,6 +36,14 @@ class Seen:
 
     values: Ints
     unknown: Bools
+
+    @classmethod
+    def of(cls, numbers: Sequence[int | None], samples: int, width: int) -> Self:
+        """From the first of ``numbers``, where None is unknown. One beyond 62 bits is wrong at any size."""
+        chosen, limit = numbers[: samples * width], 1 << 62
+        values = np.array([max(-limit, min(number or 0, limit)) for number in chosen], dtype=np.int64)
+        unknown = np.array([number is None for number in chosen], dtype=bool)
+        return cls(values.reshape(samples, width), unknown.reshape(samples, width))
 
 
 @dataclass(frozen=True, eq=False)

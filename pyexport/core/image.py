@@ -33,6 +33,19 @@ class WeightFault(NamedTuple):
     neuron: int
     bit: int
 
+    def require_within(self, layers: Sequence[Layer], bits: int | None) -> None:
+        """``bits`` is the width of a stored weight, or None for the layer's own."""
+
+        def within(name: str, count: int) -> None:
+            if not 0 <= getattr(self, name) < count:
+                raise InputError(f"can't inject a fault at {name} {getattr(self, name)}. Choose from 0 to {count - 1}.")
+
+        within("layer", len(layers))
+        layer = layers[self.layer]
+        within("input", layer.inputs)
+        within("neuron", layer.outputs)
+        within("bit", bits or layer.weight_bits)
+
 
 @dataclass(frozen=True, eq=False)
 class PackedLayer:
@@ -113,15 +126,8 @@ def _rows(weights: Ints, core: CoreConfig) -> Words:
 
 
 def _flip(packed: Sequence[PackedLayer], layers: Sequence[Layer], core: CoreConfig, fault: WeightFault) -> None:
-    def within(name: str, count: int) -> None:
-        if not 0 <= getattr(fault, name) < count:
-            raise InputError(f"can't inject a fault at {name} {getattr(fault, name)}. Choose from 0 to {count - 1}.")
-
-    within("layer", len(layers))
+    fault.require_within(layers, core.weight_w)
     layer = layers[fault.layer]
-    within("input", layer.inputs)
-    within("neuron", layer.outputs)
-    within("bit", core.weight_w)
     tile, lane = divmod(fault.neuron, core.lanes)
     word, bit = divmod(lane * core.weight_w + fault.bit, 32)
     packed[fault.layer].rows[tile * layer.inputs + fault.input, word] ^= np.uint32(1 << bit)

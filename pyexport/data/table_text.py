@@ -21,7 +21,7 @@ _SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars", ",": "commas", " ":
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _LOOKS_NUMERIC = re.compile(r"[-+]?[.,]?\d[\d.,']*([eE][-+]?\d+)?", re.ASCII)
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}({re.escape(mark)}\d{{3}})+(?![\d{mark}]).*") for mark in ".,'"}
-_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None, "\x1a": None})
+TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None, "\x1a": None})
 _LONGEST_LINE = 1 << 25
 
 
@@ -56,11 +56,7 @@ def _lines(path: Path) -> Iterator[str]:
             for line in iter(lambda: text.readline(_LONGEST_LINE), ""):
                 is_remark = re.match(r'\s*#(?![,;\t]|N/A)|"?sep=."?\s*$', line)
                 yield (
-                    "\n"
-                    if is_remark
-                    else line
-                    if line.isascii() and "\x1a" not in line
-                    else line.translate(_TYPOGRAPHY)
+                    "\n" if is_remark else line if line.isascii() and "\x1a" not in line else line.translate(TYPOGRAPHY)
                 )
 
 

@@ -1,16 +1,14 @@
 """The number formats that the user asks for, from arguments and from a TOML file."""
 
 import re
-import tomllib
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
-from pyexport import arithmetic
+from pyexport import arithmetic, records
 from pyexport.arithmetic import Format, Overflow, Rounding
-from pyexport.errors import InputError, first_line
+from pyexport.errors import InputError
 from pyexport.files import PathLike
 
 SCHEMES = ("affine", "qmn")
@@ -69,16 +67,6 @@ _FLAGS = {
 }
 
 
-def _read_file(path: PathLike) -> dict[str, Any]:
-    try:
-        content = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-        msgspec.convert(content, _File)
-    except (OSError, ValueError, msgspec.ValidationError) as error:
-        cause = getattr(error, "strerror", None) or first_line(error)
-        raise InputError(f"can't use {path}: {cause}. docs/formats.md describes the file.") from error
-    return content
-
-
 @dataclass(frozen=True)
 class FormatOptions:
     scheme: str = "affine"
@@ -92,8 +80,9 @@ class FormatOptions:
     def parse(cls, file: PathLike | None = None, **arguments: Any) -> Self:
         """``arguments`` have the names of the file's top-level keys, and win over them unless None."""
         given = {name: value for name, value in arguments.items() if value is not None}
+        stored = records.read_toml(file, _File, "docs/formats.md")[1] if file else {}
         try:
-            asked = msgspec.convert({**(_read_file(file) if file else {}), **given}, _File)
+            asked = msgspec.convert({**stored, **given}, _File)
         except msgspec.ValidationError as error:
             name = str(error).rpartition("$.")[2].strip("`")
             flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")

@@ -11,7 +11,7 @@ VERSION = 1
 
 
 def _content(result: Result) -> dict[str, Any]:
-    tally, quality = result.tally, result.tally.quality
+    tally, quality, diagnosis = result.tally, result.tally.quality, result.diagnosis
     return {
         "format": "pyexport-result",
         "version": VERSION,
@@ -27,6 +27,9 @@ def _content(result: Result) -> dict[str, Any]:
         "mismatches": result.mismatches,
         "first_mismatch": result.first_mismatch,
         "fault": tally.fault,
+        "diagnosis": diagnosis.fits if diagnosis else [],
+        "pattern": diagnosis and diagnosis.pattern,
+        "telling_vector": diagnosis and diagnosis.telling_vector,
         "replay": result.replay,
         "waveform": result.waveform,
         "float_accuracy": result.float_accuracy,

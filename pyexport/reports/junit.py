@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pyexport import files
 from pyexport.checks.result import Result
+from pyexport.reports.diagnosis import diagnosis_lines
 from pyexport.verdict import Status
 
 # XML 1.0 can't hold these even when escaped, and a name from a model file may have them.
@@ -21,6 +22,7 @@ def _suite(result: Result) -> Element:
         if verdict.status is Status.FAIL:
             aids = {"Replay": result.replay, "Waveform": result.waveform} if link == "hardware" else {}
             lines = [verdict.detail, *(f"{label}: {aid}" for label, aid in aids.items() if aid)]
+            lines += [f"{label}: {text}" for label, text in diagnosis_lines(result) if link == "hardware"]
             SubElement(case, "failure", message=verdict.detail).text = "\n".join(lines)
         elif verdict.status is Status.NOT_CHECKED:
             SubElement(case, "skipped", message=verdict.detail)

@@ -14,6 +14,7 @@ from pyexport.arithmetic import Format
 from pyexport.bundle import Bundle
 from pyexport.checks.result import Result
 from pyexport.inspection import Inspection
+from pyexport.reports.diagnosis import diagnosis_lines
 from pyexport.verdict import Status, Verdict
 
 _STYLES = {Status.PASS: "bold green", Status.FAIL: "bold red", Status.MEASURED: "bold", Status.NOT_CHECKED: "yellow"}
@@ -58,7 +59,11 @@ def show_result(console: Console, result: Result) -> None:
     run, tally = result.run, result.tally
     show_line(console, "Model", f"{run.model}: {run.network}")
     show_line(console, "Data", run.data or "none given, so the inputs are random")
-    show_line(console, "Core", f"{run.core}, simulated in {' and '.join(tally.tools)}, seed {run.seed}")
+    watched, simulated = result.scope.watched, f"simulated in {' and '.join(tally.tools)}, seed {run.seed}"
+    if watched:
+        show_line(console, "Design", ", ".join([run.core, watched.how, *([simulated] if tally.tools else [])]))
+    else:
+        show_line(console, "Core", f"{run.core}, {simulated}")
     show_line(console, "Formats", run.formats)
     if run.injected_fault:
         show_line(console, "Injected", "layer {}, input {}, neuron {}, bit {}".format(*run.injected_fault))
@@ -68,16 +73,18 @@ def show_result(console: Console, result: Result) -> None:
     console.print()
     show_verdicts(console, result.verdicts)
     console.print()
+    for label, text in diagnosis_lines(result):
+        show_line(console, label, text, style="bold")
     if layers := tally.quality.layers:
         errors = ", ".join("-" if each.relative_error is None else f"{each.relative_error:.2%}" for each in layers)
         saturated = ", ".join(f"{each.saturated:,}" for each in layers)
         inputs = tally.quality.inputs.saturated
         show_line(console, "By layer", f"error {errors}; saturated {saturated}, and {inputs:,} inputs")
-    if tally.directed_vectors:
+    if tally.directed_vectors and not watched:
         neurons = sum(run.sizes[1:])
         show_line(console, "Directed", f"{result.lifted_neurons:,} of {neurons:,} neurons lifted off their clamp")
     if result.cycles_per_sample is not None:
-        speed = f"{result.cycles_per_sample:,.0f} cycles a sample, over {tally.untraced_samples:,} with the trace off"
+        speed = f"{result.cycles_per_sample:,.0f} cycles a sample, over {tally.untraced_samples:,} at full rate"
         show_line(console, "Speed", speed)
     for label, aid in (("Replay", result.replay), ("Waveform", result.waveform)):
         if aid:

@@ -1,0 +1,35 @@
+"""The record of a diagnosis."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Cause:
+    mistake: str  # a name from the table in docs/diagnosis.md
+    layers: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One mistake, or a pair, under which the reference gives every known observed value."""
+
+    causes: tuple[Cause, ...]
+    explanation: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class TellingVector:
+    """A sample on which the fits disagree."""
+
+    inputs: tuple[int, ...]  # at the design's port
+    raw: tuple[float, ...]  # the same, as data
+    predictions: tuple[tuple[int, ...], ...]  # for each fit, what the last probe would show
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    fits: tuple[Fit, ...]
+    tried: int
+    pattern: str  # what the differences look like, whatever their cause
+    telling_vector: TellingVector | None = None

@@ -1,0 +1,68 @@
+"""The bundle and the samples of a run, whatever hardware it is for."""
+
+import math
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any, Self
+
+from pyexport.bundle import Bundle, as_bundle, bundle_checksum
+from pyexport.checks.result import Run
+from pyexport.data import Data, Dataset, load_data
+from pyexport.data.dataset import Raw
+from pyexport.data.truth import Truth, interpret
+from pyexport.errors import InputError
+from pyexport.files import PathLike
+
+RANDOM_SAMPLES = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    bundle: Bundle
+    data: Dataset | None  # None for random inputs
+    truth: Truth
+    samples: int
+    max_accuracy_drop: float | None
+    notices: tuple[str, ...]
+
+    @classmethod
+    def open(
+        cls,
+        bundle: Bundle | PathLike,
+        data: Data | None,
+        labels: PathLike | Raw | None = None,
+        label_column: str | int | None = None,
+        samples: int | None = None,
+        max_accuracy_drop: float | None = None,
+    ) -> Self:
+        if samples is not None and samples < 1:
+            raise InputError(f"--samples is {samples}, so nothing would be checked. Give 1 or more, or all.")
+        if max_accuracy_drop is not None and not math.isfinite(max_accuracy_drop):
+            raise InputError(f"--max-accuracy-drop must be a number of points, not {max_accuracy_drop}.")
+        bundle = as_bundle(bundle)
+        dataset = None if data is None else load_data(data, labels, label_column).for_model(bundle.network.sizes)
+        truth = interpret(dataset.labels if dataset else None, bundle.layers[-1].outputs, bundle.class_names)
+        if max_accuracy_drop is not None and truth.classes is None:
+            raise InputError("--max-accuracy-drop needs data with class labels. Give --data and --labels.")
+        notices = [*bundle.provenance.notices, *([truth.notice] if truth.notice else [])]
+        if dataset and samples and samples > dataset.count:
+            notices.append(f"{samples:,} samples were asked for, and the data has only {dataset.count:,}.")
+        count = min(samples or dataset.count, dataset.count) if dataset else samples or RANDOM_SAMPLES
+        return cls(bundle, dataset, truth, count, max_accuracy_drop, tuple(notices))
+
+    def run_on(self, **hardware: Any) -> Run:
+        """The record of this workload, with the remaining fields of ``Run``."""
+        bundle = self.bundle
+        return Run(
+            pyexport=metadata.version("pyexport-hil"),
+            model=bundle.provenance.model,
+            network=str(bundle.network),
+            formats=bundle.formats,
+            sizes=bundle.network.sizes,
+            bundle_checksum=bundle_checksum(bundle),
+            import_verdict=bundle.import_verdict,
+            data=str(self.data) if self.data else None,
+            samples=self.samples,
+            max_accuracy_drop=self.max_accuracy_drop,
+            **hardware,
+        )

@@ -1,0 +1,37 @@
+"""A diagnosis in words."""
+
+from collections.abc import Iterator, Sequence
+
+from pyexport.checks.result import Result
+
+_MOST_FITS = 8
+_MOST_VALUES = 32
+
+
+def _values(values: Sequence[int]) -> str:
+    return " ".join(map(str, values[:_MOST_VALUES])) + " ..." * (len(values) > _MOST_VALUES)
+
+
+def diagnosis_lines(result: Result) -> Iterator[tuple[str, str]]:
+    """Labels and their text."""
+    if not (diagnosis := result.diagnosis):
+        return
+    fits, telling = diagnosis.fits, diagnosis.telling_vector
+    if len(fits) == 1:
+        yield "Diagnosis", f"{fits[0].explanation}. {fits[0].remedy}"
+    elif not fits:
+        tried = f"None of {diagnosis.tried:,} known mistakes and pairs of them gives these values."
+        yield "Diagnosis", tried if diagnosis.tried else "These values say too little to name a cause."
+        yield "Pattern", diagnosis.pattern
+    else:
+        shown = f"; the first {_MOST_FITS} are below, and --json has all" if len(fits) > _MOST_FITS else ""
+        yield "Diagnosis", f"{len(fits):,} causes each give exactly these values{shown}."
+        for number, fit in enumerate(fits[:_MOST_FITS], 1):
+            yield f"  {number}", f"{fit.explanation}. {fit.remedy}"
+        if not telling:
+            yield "Tell apart", "No vector that was tried separates them. Compare a hidden layer, or accumulators."
+            return
+        whole = " (--json has the whole vector)" if len(telling.inputs) > _MOST_VALUES else ""
+        yield "Tell apart", f"After a reset, send {_values(telling.inputs)}{whole}. Each cause then gives:"
+        for number, prediction in enumerate(telling.predictions[:_MOST_FITS], 1):
+            yield f"  {number}", _values(prediction)

@@ -1,0 +1,1 @@
+"""The Verilog and C++ that drive a design of the user's."""
