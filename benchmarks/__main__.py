@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 import pyexport
-from benchmarks import icarus, regression, workloads
+from benchmarks import diagnosis, icarus, regression, workloads
 
-SECTIONS = ("icarus", "mnist", "fashion")
+SECTIONS = ("icarus", "diagnosis", "mnist", "fashion")
 
 
 @click.command()
@@ -20,6 +20,8 @@ def main(model: str | None, data: str, only: tuple[str, ...]) -> None:
         mnist = workloads.prepare(Path(folder, "mnist"), model or pyexport.demo_checkpoint(), data, data)
         if "icarus" in only:
             icarus.run(*mnist)
+        if "diagnosis" in only:
+            diagnosis.run(*mnist)
         if "mnist" in only:
             regression.run(f"MNIST ({Path(data).name})", *mnist)
         if "fashion" in only:

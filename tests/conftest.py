@@ -1,6 +1,12 @@
+import shutil
+import subprocess
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
+from support import ROOT
 
+import pyexport
 from pyexport import cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -36,3 +42,29 @@ def refused(command):
         return errors
 
     return run
+
+
+@pytest.fixture(scope="session")
+def example_bundles(tmp_path_factory):
+    """A folder with test.csv, and a bundle under each example's name."""
+    folder = tmp_path_factory.mktemp("bundles")
+    subprocess.run([sys.executable, ROOT / "examples/make_model.py"], cwd=folder, check=True)
+    for name in ("sequential", "streaming"):
+        formats = ROOT / "examples" / name / "formats.toml"
+        pyexport.export(folder / "model.npz", folder / name, data=folder / "test.csv", formats=formats)
+    return folder
+
+
+@pytest.fixture
+def example(example_bundles, tmp_path):
+    """Copies an example out of the checkout, with pairs of old and new text. Returns a verify command line."""
+
+    def copy(name, *edits):
+        folder = shutil.copytree(ROOT / "examples" / name, tmp_path / f"my {name}", dirs_exist_ok=True)
+        for old, new in zip(edits[::2], edits[1::2], strict=True):
+            (path,) = (path for path in folder.iterdir() if path.name != "tb.v" and old in path.read_text())
+            assert path.read_text().count(old) == 1, old
+            path.write_text(path.read_text().replace(old, new))
+        return ["verify", example_bundles / name, "--data", example_bundles / "test.csv", "--dut", folder / "dut.toml"]
+
+    return copy

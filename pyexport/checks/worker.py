@@ -105,7 +105,8 @@ class Worker:
                     tally += self._check(run)
                 except CoreFault as fault:
                     self._fault = Fault(run.part, run.start + fault.sample, str(fault))
-        if self._evidence and tally.first_mismatch and tally.first_mismatch.part is Part.TRACED:
+        first = tally.first_mismatch
+        if self._evidence and first and first.part is Part.TRACED and first.quantity not in ("output", "class"):
             tally = replace(tally, diagnosis=diagnose(bundle, [Evidence.joined(self._evidence)]))
         return replace(tally, fault=self._fault)
 

@@ -90,20 +90,35 @@ def _telling_vector(
     return best
 
 
-def diagnose(bundle: Bundle, runs: Sequence[Evidence]) -> Diagnosis:
-    """A fit explains every one of the ``runs``, of which at least one has a mismatch."""
-    probes = upstream_first(runs[0].seen)
-    expected = [_expected(bundle, evidence) for evidence in runs]
-    wrong = [_wrong(*each) for each in zip(runs, expected, strict=True)]
+def _pattern(bundle: Bundle, runs: Sequence[Evidence]) -> str:
+    if not runs:
+        return ""
     whole = Evidence.joined(runs)
-    wanted = {probe: np.concatenate([each[probe] for each in expected]) for probe in probes}
-    patterns = (pattern.describe(wanted[at], whole.seen[at], at.describe(bundle), at.bits(bundle)) for at in probes)
-    description = next(filter(None, patterns), "every traced value is right, so the fault is on the way out")
+    described = (
+        pattern.describe(expected, whole.seen[probe], probe.describe(bundle), probe.bits(bundle))
+        for probe, expected in _expected(bundle, whole).items()
+    )
+    return next(filter(None, described), "")
 
+
+def _is_dead(bundle: Bundle, evidence: Evidence) -> bool:
+    """Many mistakes flatten every value, and so does a design that isn't running. That would not saturate, though."""
+    return all(
+        pattern.is_stuck(expected, evidence.seen[probe])
+        and bundle.layers[probe.layer].output.high not in evidence.seen[probe].values
+        for probe, expected in _expected(bundle, evidence).items()
+    )
+
+
+def diagnose(bundle: Bundle, data: Sequence[Evidence], directed: Sequence[Evidence] = ()) -> Diagnosis:
+    """A fit explains every run, of ``data`` and of ``directed`` vectors."""
+    runs = [*data, *directed]
+    probes, whole = upstream_first(runs[0].seen), Evidence.joined(runs)
+    wrong = [_wrong(evidence, _expected(bundle, evidence)) for evidence in runs]
+    description = _pattern(bundle, data) or f"only in directed vectors: {_pattern(bundle, directed)}"
     differing, total = sum(int(each.sum()) for each in wrong), sum(each.size for each in wrong)
     known = total - sum(int(seen.unknown.sum()) for seen in whole.seen.values())
-    # Many mistakes flatten every value, and so does a dead design: such values are evidence of none.
-    if 2 * known < total or all(pattern.is_stuck(wanted[probe], whole.seen[probe]) for probe in probes):
+    if 2 * known < total or _is_dead(bundle, whole):
         return Diagnosis((), 0, description)
 
     least = _LEAST_WRONG_CLASSES if probes[0].quantity is Quantity.CLASS else _LEAST_WRONG_VALUES

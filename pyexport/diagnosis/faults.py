@@ -19,7 +19,11 @@ def step(point: str, change: Callable[[Ints], Ints]) -> Fault:
 
 
 def rounds(mode: Rounding) -> Fault:
-    return lambda path: None if path.layer.rounding is mode else replace(path, scale=rounding_by(mode))
+    def fault(path: Datapath) -> Datapath | None:
+        only_once = mode is Rounding.DOUBLE and path.shifts.max() <= arithmetic.MULTIPLIER_BITS
+        return None if path.layer.rounding is mode or only_once else replace(path, scale=rounding_by(mode))
+
+    return fault
 
 
 def rounds_towards_zero(path: Datapath) -> Datapath:

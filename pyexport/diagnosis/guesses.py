@@ -8,7 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
-from pyexport.arithmetic import Exact
+from pyexport.arithmetic import Exact, Overflow
 from pyexport.arrays import Bools, Floats, Ints
 from pyexport.bundle import Bundle
 from pyexport.checks.probes import Evidence, Probe, Quantity, classify
@@ -51,6 +51,10 @@ class Guesser:
     def _of_weights(self, index: int, mistakes: tuple[Mistake, ...]) -> tuple[Mistake, ...]:
         return tuple(each for each in mistakes if (path := self._path(index, (each,))) and path.on_weights)
 
+    def _cuts(self, index: int) -> bool:
+        layer = self._layers[index]
+        return layer.clamp[0] >= layer.scaled.zero and layer.overflow is Overflow.SATURATE
+
     def singles(self) -> list[Placed]:
         """Each mistake in each layer where it can occur, and in all of those together."""
         last, placed = len(self._layers) - 1, []
@@ -58,7 +62,7 @@ class Guesser:
         for mistake in MISTAKES:
             if mistake.name != "class" or has_class:
                 layers = [at for at in range(last if mistake.at_port else 0, last + 1) if self._path(at, (mistake,))]
-                placed += [Placed(mistake, (at,)) for at in layers]
+                placed += [Placed(mistake, (at,)) for at in layers if not (mistake.below_zero and self._cuts(at))]
                 placed += [Placed(mistake, tuple(layers))] if len(layers) > 1 else []
         return placed
 

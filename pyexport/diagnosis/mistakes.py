@@ -21,6 +21,7 @@ class Mistake:
     fault: Fault
     at_port: bool = False  # it concerns the last layer that is watched, and follows "the design"
     remembers: bool = False  # a sample depends on those before it
+    below_zero: bool = False  # under a ReLU it is the same as another mistake, or as none
     late: bool = False  # so the first sample's values could be anything
 
 
@@ -58,9 +59,9 @@ def _unaligned(left: int, rounding: Rounding = Rounding.FLOOR) -> Mistake:
 # fmt: off
 MISTAKES = (
     *(Mistake("rounding", f"{does} where the bundle {{rounding}}", f"Fix the RTL, or export with `--rounding {mode}`.",
-              f.rounds(mode)) for mode, does in ROUNDS.items()),
+              f.rounds(mode), below_zero=mode is Rounding.HALF_AWAY) for mode, does in ROUNDS.items()),
     Mistake("rounding", "rounds towards zero where the bundle {rounding}", "Shift with >>> instead of dividing.",
-            f.rounds_towards_zero),
+            f.rounds_towards_zero, below_zero=True),
     *(Mistake("rounded-products", f"{ROUNDS[mode]} each product before summing",
               "Sum the whole products, and round once.", f.rounds_products(mode))
       for mode in (Rounding.FLOOR, Rounding.HALF_UP)),

@@ -26,8 +26,10 @@ def is_stuck(expected: Ints, seen: Seen) -> bool:
 
 def _size(expected: Ints, observed: Ints) -> str:
     errors = observed - expected
-    low, high = int(errors.min()), int(errors.max())
-    return f"observed less expected is {low:+,}" if low == high else f"observed less expected is {low:+,} to {high:+,}"
+    sizes, counts = np.unique(errors, return_counts=True)
+    if 2 * counts.max() > len(errors):
+        return f"observed less expected is {sizes[counts.argmax()]:+,} in {counts.max():,} of them"
+    return f"observed less expected is {sizes[0]:+,} to {sizes[-1]:+,}"
 
 
 def _bits(expected: Ints, seen: Seen, bits: int) -> str:

@@ -73,7 +73,7 @@ def word_bits(numbers: Sequence[Number], bits: int) -> int | None:
         return bits
     # In a wider register, a negative value starts with a run of ones.
     extended = widest > bits + 1 and all(number >> widest - 2 in (0, 3) for number in known)
-    return widest if extended else None
+    return widest if extended else bits
 
 
 def twos_complement(number: Number, bits: int) -> Number:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ def _label(words: list[str]) -> str:
 def _fields(tokens: list[str]) -> list[tuple[str, str]] | None:
     """Each value of a line, with its label. None for a line of prose."""
     values, label, pending = [], UNLABELLED, list[str]()
-    for token, following in zip(tokens, [*tokens[1:], ""], strict=True):
+    for token, following in pairwise([*tokens, ""]):
         if token[0] in "=:":
             label, pending = _label(pending), []
         elif following[:1] in ("=", ":") or not (_VALUE.fullmatch(token) or _ADDRESS.fullmatch(token)):

@@ -106,13 +106,14 @@ class DesignRun:
 
     def _check(self, outcomes: Iterator[tuple[_Run, Outcome]]) -> tuple[Tally, list[str]]:
         """Also returns what the simulator said of the memory files."""
-        plan, tally, warnings, kept = self.plan, Tally(), dict[str, None](), list[Evidence]()
+        plan, tally, warnings = self.plan, Tally(), dict[str, None]()
+        kept: dict[Part, list[Evidence]] = {Part.TRACED: [], Part.DIRECTED: []}
         for run, outcome in outcomes:
             step = _tally(plan, run, outcome)
             # A fit must explain the runs that agree too, as far as memory allows.
-            roomy = sum(len(each.inputs) for each in kept) < _DIAGNOSED_SAMPLES
-            if run.part is not Part.UNTRACED and (roomy or (step.mismatches and not tally.mismatches)):
-                kept.append(outcome.evidence)
+            roomy = sum(len(each.inputs) for each in kept.get(run.part, ())) < _DIAGNOSED_SAMPLES
+            if run.part in kept and (roomy or (step.mismatches and not tally.mismatches)):
+                kept[run.part].append(outcome.evidence)
             tally += step
             warnings |= dict.fromkeys(outcome.warnings)
             if self.progress:
@@ -120,7 +121,7 @@ class DesignRun:
             if tally.fault:
                 break
         if tally.first_mismatch and tally.first_mismatch.part is not Part.UNTRACED and not tally.fault:
-            tally = replace(tally, diagnosis=diagnose(plan.bundle, kept))
+            tally = replace(tally, diagnosis=diagnose(plan.bundle, kept[Part.TRACED], kept[Part.DIRECTED]))
         return tally, list(warnings)
 
     def _scoped(self, tally: Tally, replay: Place | None) -> tuple[Scope, Tally]:

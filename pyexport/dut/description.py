@@ -1,4 +1,4 @@
-"""``dut.toml``: the user's account of their design. docs/your-rtl.md describes it."""
+"""``dut.toml``: the user's account of their design. docs/dut.md describes it."""
 
 import glob
 import re
@@ -87,7 +87,7 @@ class Description:
 
     @classmethod
     def read(cls, path: PathLike) -> Self:
-        description = cls(Path(path), records.read_toml(path, Settings, "docs/your-rtl.md")[0])
+        description = cls(Path(path), records.read_toml(path, Settings, "docs/dut.md")[0])
         settings = description.settings
         if (settings.reset is None) != (settings.reset_active is None):
             raise description.error(

@@ -1,0 +1,60 @@
+"""The commands and code in the manual run as they are written."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+import pyexport
+from pyexport.tools.programs import ICARUS, require
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a script in a copy of examples/, as a user with pyexport and Icarus on their PATH."""
+    folder = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    path = os.pathsep.join([str(Path(sys.executable).parent), require(ICARUS).search_path])
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("PYTEST_") and key != "SIM"}
+
+    def run(script):
+        done = subprocess.run(
+            ["bash", "-ec", script], cwd=folder, env={**inherited, "PATH": path}, capture_output=True, text=True
+        )
+        return done.returncode, done.stdout + done.stderr
+
+    return run
+
+
+def test_the_guide_goes_from_a_model_and_verilog_to_a_verdict(shell):
+    export, dump, bench, bug, plugin, cocotb = blocks("docs/your-rtl.md", "sh")
+    assert shell(export)[0] == 0
+    for script, said in ((dump, "800 outputs are exact"), (bench, "PASSED"), (plugin, "2 passed"), (cocotb, "PASS=1")):
+        code, output = shell(script)
+        assert (code, said in output) == (0, True), output
+
+    code, output = shell(bug)
+    assert code == 1
+    for line in blocks("docs/your-rtl.md", "text")[0].splitlines():
+        assert line in output
+    for script in (plugin, cocotb):
+        code, output = shell(script)
+        assert (code, "every layer truncates" in output) == (1, True), output
+
+
+def test_a_scoreboard_that_saw_nothing_fails(example_bundles):
+    board = pyexport.Scoreboard(example_bundles / "sequential", samples=3)
+    with pytest.raises(AssertionError, match="0 outputs came where 12 were due"):
+        pyexport.assert_passed(board.result())
+    board.observe(board.expected().ravel())
+    assert board.result().passed
+    board.observe([0], layer=0)
+    assert not board.result().passed
