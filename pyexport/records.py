@@ -51,7 +51,7 @@ def read_toml(path: PathLike, record_type: type[Record], manual: str) -> tuple[R
         content = Path(path).read_bytes()
         # Notepad and PowerShell save with a byte-order mark, or as UTF-16.
         text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
-        given = tomllib.loads(text)
+        given = tomllib.loads(re.sub("\r\n?", "\n", text))
         return msgspec.convert(given, record_type), given
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         cause = getattr(error, "strerror", None) or re.sub(r"`str` matching regex '.*'", "a plain name", str(error))

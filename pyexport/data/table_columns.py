@@ -40,10 +40,13 @@ def _could_be_classes(values: Raw, outputs: int) -> bool:
     return bool(whole and values.min() >= 0 and values.max() <= max(outputs, 2) - (values.min() == 0))
 
 
+def _named_labels(table: Table, columns: list[int]) -> list[int]:
+    return [index for index in columns if table.header and table.header[index].lower() in LABEL_NAMES]
+
+
 def _evident_label(table: Table, columns: list[int], outputs: int | None) -> int | None:
     texts = [index for index in columns if index in table.texts]
-    named = [index for index in columns if table.header and table.header[index].lower() in LABEL_NAMES]
-    for found in (texts, named):
+    for found in (texts, _named_labels(table, columns)):
         if len(found) == 1:
             return found[0]
     if outputs is None:
@@ -69,6 +72,15 @@ def table_source(
     has_spare = inputs is not None and len(columns) > inputs
     if len(columns) > 1 and _numbers_rows(table, columns[0], strictly=not has_spare):
         remarks.append(f"{table.title(columns.pop(0))} numbers the rows")
+    # Remarks beside the numbers, once the label is known to be elsewhere.
+    if label is None and len(named := _named_labels(table, columns)) == 1 and inputs is not None:
+        label = named[0] if len(columns) > inputs + 1 else None
+    numeric = [index for index in columns if index not in table.texts and index != label]
+    if label is not None and len(numeric) == inputs:
+        remarks += [
+            f"{table.title(index)} is text, and left out" for index in columns if index not in (label, *numeric)
+        ]
+        columns = numeric
     if label is None and len(columns) > 1 and (inputs is None or len(columns) == inputs + 1):
         label = _evident_label(table, columns, outputs)
         if label is None and inputs is not None:

@@ -54,7 +54,8 @@ def _lines(path: Path) -> Iterator[str]:
         stream.seek(0)
         with io.TextIOWrapper(stream, encoding, errors="replace") as text:
             for line in iter(lambda: text.readline(_LONGEST_LINE), ""):
-                is_remark = re.match(r'\s*#(?![,;\t]|N/A)|"?sep=."?\s*$', line)
+                # A spreadsheet's error, such as #DIV/0!, starts with a hash too.
+                is_remark = re.match(r'\s*#(?![,;\t]|N/A|[A-Z/0]+[!?]|#+[,;\t])|"?sep=."?\s*$', line)
                 yield (
                     "\n" if is_remark else line if line.isascii() and "\x1a" not in line else line.translate(TYPOGRAPHY)
                 )

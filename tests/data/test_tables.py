@@ -5,6 +5,7 @@ import gzip
 import numpy as np
 import pytest
 
+import pyexport
 from pyexport import InputError, load_data
 from pyexport.data.truth import interpret
 
@@ -111,3 +112,16 @@ def test_class_names_from_export_serve_data_with_only_some_of_them():
     assert interpret(np.array(["cat"]), 3, ("ant", "bee", "cat")).classes.tolist() == [2]
     with pytest.raises(InputError, match="dog"):
         interpret(np.array(["dog"]), 3, ("ant", "bee", "cat"))
+
+
+def test_a_spreadsheets_error_is_not_taken_for_a_remark(tmp_path):
+    (tmp_path / "t.csv").write_text("# a remark\n1,2\n3,4\n#DIV/0!,6\n7,8\n")
+    with pytest.raises(pyexport.InputError, match="line 4"):
+        pyexport.load_data(tmp_path / "t.csv").everything()
+
+
+def test_a_column_of_notes_is_left_out_and_said_to_be(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,label,notes\n1,2,0,dull\n3,4,1,odd\n")
+    data = pyexport.load_data(tmp_path / "t.csv").for_model((2, 2))
+    assert (data.everything().tolist(), data.labels.tolist()) == ([[1, 2], [3, 4]], [0, 1])
+    assert "(notes) is text, and left out" in str(data)
