@@ -85,22 +85,25 @@ module mlp_core #(
     localparam integer ROW_W    = LANES * WEIGHT_W;
 
     wire        write, write_mapped, write_allowed, read_mapped;
-    wire [7:0]  bus_write_addr, read_addr;
+    wire [7:0]  write_addr, read_addr;
     wire [31:0] write_data, read_data;
 
     wire        skip_zeros, trace, range_changed, soft_reset;
-    wire [7:0]  first_layer, last_layer, final_layer, new_final_layer;
+    wire [6:0]  first_layer, last_layer, final_layer, new_final_layer;
     wire        model_valid, loading, withdraw, commit, busy;
     wire [31:0] checksum;
     wire [3:0]  image_fault, sample_fault;
     wire        sample_done, mac_issued, stalled;
     wire [1:0]  inputs_skipped;
 
-    wire              write_table, write_descriptor, write_neuron, write_row;
-    wire [23:0]       write_addr;
-    wire [31:0]       write_word;
-    wire [ACC_W+37:0] neuron;
-    wire [ROW_W-1:0]  row;
+    wire                            write_table, write_descriptor, write_neuron, write_row;
+    wire [$clog2(256*TABLES)-1:0]   table_addr;
+    wire [$clog2(6*MAX_LAYERS)-1:0] descriptor_addr;
+    wire [$clog2(MAX_NEURONS)-1:0]  neuron_addr;
+    wire [$clog2(WEIGHT_DEPTH)-1:0] weight_addr;
+    wire [31:0]                     write_word;
+    wire [ACC_W+37:0]               neuron;
+    wire [ROW_W-1:0]                row;
 
     wire work_rst_n = rst_n && !soft_reset;
 
@@ -123,7 +126,7 @@ module mlp_core #(
         .s_axil_araddr(s_axil_araddr), .s_axil_arvalid(s_axil_arvalid), .s_axil_arready(s_axil_arready),
         .s_axil_rdata(s_axil_rdata), .s_axil_rresp(s_axil_rresp),
         .s_axil_rvalid(s_axil_rvalid), .s_axil_rready(s_axil_rready),
-        .write(write), .write_addr(bus_write_addr), .write_data(write_data),
+        .write(write), .write_addr(write_addr), .write_data(write_data),
         .write_mapped(write_mapped), .write_allowed(write_allowed),
         .read_addr(read_addr), .read_mapped(read_mapped), .read_data(read_data)
     );
@@ -133,7 +136,7 @@ module mlp_core #(
         .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES)
     ) u_registers (
         .clk(clk), .rst_n(rst_n),
-        .write(write), .write_addr(bus_write_addr), .write_data(write_data),
+        .write(write), .write_addr(write_addr), .write_data(write_data),
         .write_mapped(write_mapped), .write_allowed(write_allowed),
         .read_addr(read_addr), .read_mapped(read_mapped), .read_data(read_data),
         .skip_zeros(skip_zeros), .trace(trace), .first_layer(first_layer), .last_layer(last_layer),
@@ -151,7 +154,9 @@ module mlp_core #(
         .loading(loading), .withdraw(withdraw), .commit(commit), .final_layer(new_final_layer), .fault(image_fault),
         .write_table(write_table), .write_descriptor(write_descriptor),
         .write_neuron(write_neuron), .write_row(write_row),
-        .write_addr(write_addr), .write_word(write_word), .neuron(neuron), .row(row)
+        .table_addr(table_addr), .descriptor_addr(descriptor_addr),
+        .neuron_addr(neuron_addr), .weight_addr(weight_addr),
+        .write_word(write_word), .neuron(neuron), .row(row)
     );
 
     mlp_model_state #(
@@ -171,7 +176,9 @@ module mlp_core #(
         // Until the first clock of a reset, the strobes are unknown and could spoil a preloaded word.
         .write_table(write_table && rst_n), .write_descriptor(write_descriptor && rst_n),
         .write_neuron(write_neuron && rst_n), .write_row(write_row && rst_n),
-        .write_addr(write_addr), .write_word(write_word), .neuron(neuron), .row(row),
+        .table_addr(table_addr), .descriptor_addr(descriptor_addr),
+        .neuron_addr(neuron_addr), .weight_addr(weight_addr),
+        .write_word(write_word), .neuron(neuron), .row(row),
         .model_valid(model_valid), .skip_zeros(skip_zeros), .trace(trace),
         .first_layer(first_layer), .last_layer(last_layer), .range_changed(range_changed),
         .busy(busy), .fault(sample_fault),

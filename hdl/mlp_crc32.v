@@ -3,12 +3,14 @@
 `timescale 1ns / 1ps
 `default_nettype none
 
-module mlp_crc32 (
-    input  wire        clk,
-    input  wire        valid,
-    input  wire        first,
-    input  wire [31:0] word,
-    output wire [31:0] crc
+module mlp_crc32 #(
+    parameter integer DATA_W = 32
+) (
+    input  wire              clk,
+    input  wire              valid,
+    input  wire              first,
+    input  wire [DATA_W-1:0] word,
+    output wire [31:0]       crc
 );
     localparam [31:0] POLYNOMIAL = 32'hEDB88320;
 
@@ -16,7 +18,7 @@ module mlp_crc32 (
         integer step;
         begin
             divide = dividend;
-            for (step = 0; step < 32; step = step + 1)
+            for (step = 0; step < DATA_W; step = step + 1)
                 divide = divide[0] ? (divide >> 1) ^ POLYNOMIAL : divide >> 1;
         end
     endfunction
@@ -25,7 +27,7 @@ module mlp_crc32 (
     assign crc = ~remainder;
 
     always @(posedge clk) begin
-        if (valid) remainder <= divide(word ^ (first ? 32'hFFFFFFFF : remainder));
+        if (valid) remainder <= divide({{(32 - DATA_W) {1'b0}}, word} ^ (first ? 32'hFFFFFFFF : remainder));
     end
 endmodule
 

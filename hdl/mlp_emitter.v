@@ -10,7 +10,7 @@ module mlp_emitter #(
 ) (
     input  wire               clk,
     input  wire               rst_n,
-    input  wire [7:0]         layer,
+    input  wire [6:0]         layer,
     input  wire               layer_start,
     input  wire [INDEX_W-1:0] outputs,      // zero stands for 2**INDEX_W
     input  wire               activation_signed,
@@ -84,12 +84,12 @@ module mlp_emitter #(
         .out_data({m_axis_result_tlast, m_axis_result_tdata})
     );
 
-    wire [7:0]         traced_layer;
+    wire [6:0]         traced_layer;
     wire [INDEX_W-1:0] traced_neuron;
     wire [15:0]        traced_activation;
     wire [ACC_W-1:0]   traced_accumulator;
 
-    mlp_skid #(.DATA_W(25 + INDEX_W + ACC_W)) u_trace (
+    mlp_skid #(.DATA_W(24 + INDEX_W + ACC_W)) u_trace (
         .clk(clk), .rst_n(rst_n),
         .in_valid(take && tracing), .in_ready(trace_ready),
         .in_data({at_end && is_last, layer, neuron, activation, accumulator}),
@@ -98,7 +98,7 @@ module mlp_emitter #(
     );
 
     assign m_axis_trace_tdata = {
-        8'd0, traced_layer, PAD, traced_neuron, traced_activation,
+        9'd0, traced_layer, PAD, traced_neuron, traced_activation,
         {(49 - ACC_W) {traced_accumulator[ACC_W-1]}}, traced_accumulator[ACC_W-2:0]
     };
 endmodule

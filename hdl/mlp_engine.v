@@ -19,46 +19,47 @@ module mlp_engine #(
     parameter integer TABLES       = 4,
     parameter         PRELOAD      = ""
 ) (
-    input  wire                      clk,
-    input  wire                      rst_n,
+    input  wire                            clk,
+    input  wire                            rst_n,
 
-    input  wire                      write_table,
-    input  wire                      write_descriptor,
-    input  wire                      write_neuron,
-    input  wire                      write_row,
-    /* verilator lint_off UNUSEDSIGNAL */   // as wide as the largest core needs
-    input  wire [23:0]               write_addr,
-    /* verilator lint_on UNUSEDSIGNAL */
-    input  wire [31:0]               write_word,
-    input  wire [ACC_W+37:0]         neuron,
-    input  wire [LANES*WEIGHT_W-1:0] row,
+    input  wire                            write_table,
+    input  wire                            write_descriptor,
+    input  wire                            write_neuron,
+    input  wire                            write_row,
+    input  wire [$clog2(256*TABLES)-1:0]   table_addr,
+    input  wire [$clog2(6*MAX_LAYERS)-1:0] descriptor_addr,
+    input  wire [$clog2(MAX_NEURONS)-1:0]  neuron_addr,
+    input  wire [$clog2(WEIGHT_DEPTH)-1:0] weight_addr,
+    input  wire [31:0]                     write_word,
+    input  wire [ACC_W+37:0]               neuron,
+    input  wire [LANES*WEIGHT_W-1:0]       row,
 
-    input  wire                      model_valid,
-    input  wire                      skip_zeros,
-    input  wire                      trace,
-    input  wire [7:0]                first_layer,
-    input  wire [7:0]                last_layer,
-    input  wire                      range_changed,
+    input  wire                            model_valid,
+    input  wire                            skip_zeros,
+    input  wire                            trace,
+    input  wire [6:0]                      first_layer,
+    input  wire [6:0]                      last_layer,
+    input  wire                            range_changed,
 
-    output wire                      busy,
-    output wire [3:0]                fault,
-    output wire                      sample_done,
-    output wire                      mac_issued,
-    output wire [1:0]                inputs_skipped,
-    output wire                      stalled,
+    output wire                            busy,
+    output wire [3:0]                      fault,
+    output wire                            sample_done,
+    output wire                            mac_issued,
+    output wire [1:0]                      inputs_skipped,
+    output wire                            stalled,
 
-    input  wire [ACT_W-1:0]          s_axis_sample_tdata,
-    input  wire                      s_axis_sample_tvalid,
-    output wire                      s_axis_sample_tready,
-    input  wire                      s_axis_sample_tlast,
-    output wire [15:0]               m_axis_result_tdata,
-    output wire                      m_axis_result_tvalid,
-    input  wire                      m_axis_result_tready,
-    output wire                      m_axis_result_tlast,
-    output wire [95:0]               m_axis_trace_tdata,
-    output wire                      m_axis_trace_tvalid,
-    input  wire                      m_axis_trace_tready,
-    output wire                      m_axis_trace_tlast
+    input  wire [ACT_W-1:0]                s_axis_sample_tdata,
+    input  wire                            s_axis_sample_tvalid,
+    output wire                            s_axis_sample_tready,
+    input  wire                            s_axis_sample_tlast,
+    output wire [15:0]                     m_axis_result_tdata,
+    output wire                            m_axis_result_tvalid,
+    input  wire                            m_axis_result_tready,
+    output wire                            m_axis_result_tlast,
+    output wire [95:0]                     m_axis_trace_tdata,
+    output wire                            m_axis_trace_tvalid,
+    input  wire                            m_axis_trace_tready,
+    output wire                            m_axis_trace_tlast
 );
     localparam integer INDEX_W           = $clog2(MAX_WIDTH);
     localparam integer LANE_W            = LANES > 1 ? $clog2(LANES) : 1;
@@ -95,7 +96,7 @@ module mlp_engine #(
     wire               entry_known, sample_ready, sample_used, occupied, sample_skipped;
     wire [INDEX_W-1:0] entry_last_index;
     wire [ACT_W-1:0]   entry_zero;
-    wire [7:0]         layer;
+    wire [6:0]         layer;
     wire               is_first, is_last, tracing, layer_start, layer_done, running;
 
     wire               read, hidden_push, hidden_last, hidden_skipped;
@@ -139,7 +140,7 @@ module mlp_engine #(
         .INIT_FILE(PRELOAD == "" ? "" : {PRELOAD, "descriptors.mem"})
     ) u_sequencer (
         .clk(clk), .rst_n(rst_n && model_valid && !range_changed),
-        .write(write_descriptor), .write_addr(write_addr[DESCRIPTOR_ADDR_W-1:0]), .write_data(write_word),
+        .write(write_descriptor), .write_addr(descriptor_addr), .write_data(write_word),
         .first_layer(first_layer), .last_layer(last_layer), .trace(trace),
         .entry_known(entry_known), .entry_last_index(entry_last_index), .entry_zero(entry_zero),
         .sample_ready(sample_ready), .sample_used(sample_used),
@@ -172,10 +173,10 @@ module mlp_engine #(
 
     mlp_mac_array #(
         .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .WEIGHT_DEPTH(WEIGHT_DEPTH),
-        .ROW_ADDR_W(ROW_ADDR_W), .LANE_W(LANE_W), .INIT_FILE(PRELOAD == "" ? "" : {PRELOAD, "weights.mem"})
+        .ROW_ADDR_W(ROW_ADDR_W), .LANE_W(LANE_W), .PRELOAD(PRELOAD)
     ) u_mac_array (
         .clk(clk), .rst_n(rst_n),
-        .write(write_row), .write_addr(write_addr[ROW_ADDR_W-1:0]), .write_data(row),
+        .write(write_row), .write_addr(weight_addr), .write_data(row),
         .in_valid(mac_issued), .in_last(operand_last), .row_addr(row_addr), .operand(operand),
         .sums_ready(sums_ready), .lane(lane), .sum(lane_sum)
     );
@@ -185,7 +186,7 @@ module mlp_engine #(
         .INDEX_W(INDEX_W), .LANE_W(LANE_W), .INIT_FILE(PRELOAD == "" ? "" : {PRELOAD, "neurons.mem"})
     ) u_drain (
         .clk(clk), .rst_n(rst_n),
-        .write(write_neuron), .write_addr(write_addr[NEURON_ADDR_W-1:0]), .write_data(neuron),
+        .write(write_neuron), .write_addr(neuron_addr), .write_data(neuron),
         .layer_start(layer_start), .neuron_base(neuron_base), .outputs(outputs),
         .sums_ready(sums_ready), .lane(lane), .lane_sum(lane_sum), .tile_drained(tile_drained),
         .advance(advance), .out_valid(sum_valid), .sum(sum), .bias(bias), .multiplier(multiplier), .shift(shift)
@@ -196,7 +197,7 @@ module mlp_engine #(
         .TABLE_FILE(PRELOAD == "" ? "" : {PRELOAD, "tables.mem"})
     ) u_requantise (
         .clk(clk), .rst_n(rst_n),
-        .write(write_table), .write_addr(write_addr[TABLE_ADDR_W-1:0]), .write_data(write_word),
+        .write(write_table), .write_addr(table_addr), .write_data(write_word),
         .accumulator_bits(accumulator_bits), .rounding(rounding), .wrap(wrap),
         .scaled_bits(scaled_bits), .scaled_signed(scaled_signed), .scaled_zero(scaled_zero),
         .clamp_low(clamp_low), .clamp_high(clamp_high),

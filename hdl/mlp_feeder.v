@@ -31,10 +31,12 @@ module mlp_feeder #(
     output reg  [ROW_ADDR_W-1:0] row_addr,
     output reg  signed [ACT_W:0] operand        // the input less its zero point
 );
+    localparam integer TILED_W = $clog2(LANES + 1) > INDEX_W ? $clog2(LANES + 1) + 1 : INDEX_W + 1;
+
     // Issue: choose a slot.
     reg               feeding, holding;
     reg [INDEX_W-1:0] final_slot;
-    reg [15:0]        untiled;
+    reg [TILED_W-1:0] untiled;      // neurons, from this tile on
 
     wire tile_end = slot == final_slot;
     assign read = feeding && !(tile_end && holding);
@@ -46,15 +48,15 @@ module mlp_feeder #(
             if (tile_end) begin
                 slot    <= 0;
                 holding <= 1'b1;
-                untiled <= untiled - LANES[15:0];
-                feeding <= untiled > LANES[15:0];
+                untiled <= untiled - LANES[TILED_W-1:0];
+                feeding <= untiled > LANES[TILED_W-1:0];
             end
         end
         if (layer_start) begin
             feeding            <= 1'b1;
             slot               <= 0;
             final_slot         <= last_slot;
-            untiled            <= 16'd0;
+            untiled            <= 0;
             untiled[INDEX_W:0] <= outputs;
         end
         if (!rst_n) begin

@@ -24,18 +24,20 @@ module mlp_loader #(
     output wire              loading,
     output wire              withdraw,      // the memories are about to change
     output wire              commit,
-    output reg  [7:0]        final_layer,
+    output reg  [6:0]        final_layer,
     output reg  [3:0]        fault,
 
-    // One write port, shared by the four memories. Each takes the low bits that it needs.
-    output reg               write_table,
-    output reg               write_descriptor,
-    output reg               write_neuron,
-    output reg               write_row,
-    output reg  [23:0]       write_addr,
-    output reg  [31:0]       write_word,
-    output wire [ACC_W+37:0] neuron,
-    output wire [ROW_W-1:0]  row
+    output reg                             write_table,
+    output reg                             write_descriptor,
+    output reg                             write_neuron,
+    output reg                             write_row,
+    output reg  [$clog2(256*TABLES)-1:0]   table_addr,
+    output reg  [$clog2(6*MAX_LAYERS)-1:0] descriptor_addr,
+    output reg  [$clog2(MAX_NEURONS)-1:0]  neuron_addr,
+    output reg  [$clog2(WEIGHT_DEPTH)-1:0] weight_addr,
+    output reg  [31:0]                     write_word,      // of a table or a descriptor
+    output wire [ACC_W+37:0]               neuron,
+    output wire [ROW_W-1:0]                row
 );
     // BEGIN GENERATED from pyexport/core/registers.py by `make generate`
     localparam [3:0] ERROR_IMAGE_MAGIC      = 4'd1;
@@ -54,21 +56,28 @@ module mlp_loader #(
     localparam [2:0] HEADER = 3'd0, TABLE = 3'd1, DESCRIPTOR = 3'd2, NEURON = 3'd3, ROW = 3'd4,
                      CHECKSUM = 3'd5, DISCARD = 3'd6;
 
-    reg [2:0]  section;
-    reg [5:0]  field;           // word within the header, a descriptor, a neuron or a row
-    reg [7:0]  layer, tables;
-    reg [15:0] inputs, outputs, activation_zero;
-    reg [15:0] left;            // neurons of the layer, or rows of the tile, still to come
-    reg [15:0] untiled;         // neurons of the layer whose weights are still to come
-    reg [7:0]  table_number;
-    reg [15:0] table_words;
-    reg [9:0]  descriptor_words;
-    reg [16:0] neurons;
-    reg [24:0] rows;
+    // Each count holds its own limit.
+    localparam integer FIELD_W   = ROW_WORDS > 8 ? $clog2(ROW_WORDS) : 3;
+    localparam integer WIDTH_W   = $clog2((MAX_WIDTH > LANES ? MAX_WIDTH : LANES) + 1);
+    localparam integer TABLES_W  = $clog2(TABLES + 1);
+    localparam integer NEURONS_W = $clog2(MAX_NEURONS + 1);
+    localparam integer ROWS_W    = $clog2(WEIGHT_DEPTH + 1);
+
+    reg [2:0]           section;
+    reg [FIELD_W-1:0]   field;          // word within the header, a descriptor, a neuron or a row
+    reg [6:0]           layer;
+    reg [TABLES_W-1:0]  tables, tables_left;
+    reg                 table_known;    // the descriptor names a table that the image has
+    reg [15:0]          activation_zero;
+    reg [WIDTH_W-1:0]   inputs, outputs;
+    reg [WIDTH_W-1:0]   left;           // neurons of the layer, or rows of the tile, still to come
+    reg [WIDTH_W-1:0]   untiled;        // neurons of the layer whose weights are still to come
+    reg [NEURONS_W-1:0] neurons;
+    reg [ROWS_W-1:0]    rows;
 
     wire [15:0] low      = word[15:0];
     wire [15:0] high     = word[31:16];
-    wire        starting = section == HEADER && field == 6'd0;
+    wire        starting = section == HEADER && field == 0;
 
     wire [31:0] crc;
     mlp_crc32 u_crc (.clk(clk), .valid(valid), .first(starting), .word(word), .crc(crc));
@@ -89,18 +98,18 @@ module mlp_loader #(
                 endcase
                 DESCRIPTOR: case (field[2:0])
                     3'd0: if (low > MAX_WIDTH[15:0] || high > MAX_WIDTH[15:0]) problem = ERROR_IMAGE_TOO_LARGE;
-                          else if (low == 16'd0 || high == 16'd0 || (layer != 8'd0 && low != outputs))
+                          else if (low == 16'd0 || high == 16'd0 || (layer != 7'd0 && low[WIDTH_W-1:0] != outputs))
                               problem = ERROR_IMAGE_INVALID;
-                    3'd1: if (layer != 8'd0 && low != activation_zero) problem = ERROR_IMAGE_INVALID;
-                    3'd3: if ({1'b0, high} != neurons) problem = ERROR_IMAGE_INVALID;
-                    3'd4: if ({1'b0, word[23:0]} != rows) problem = ERROR_IMAGE_INVALID;
+                    3'd1: if (layer != 7'd0 && low != activation_zero) problem = ERROR_IMAGE_INVALID;
+                    3'd3: if ({2'd0, high} != {{(18 - NEURONS_W) {1'b0}}, neurons}) problem = ERROR_IMAGE_INVALID;
+                    3'd4: if ({2'd0, word[23:0]} != {{(26 - ROWS_W) {1'b0}}, rows}) problem = ERROR_IMAGE_INVALID;
                     3'd5: if (word[7:0] < 8'd2 || word[7:0] > ACC_W[7:0] || word[15:8] < 8'd2 || word[15:8] > 8'd16
-                              || word[18:16] > 3'd4 || (word[27] && table_number >= tables))
+                              || word[18:16] > 3'd4 || (word[27] && !table_known))
                               problem = ERROR_IMAGE_INVALID;
                     default: ;
                 endcase
-                NEURON:   if (neurons == MAX_NEURONS[16:0]) problem = ERROR_IMAGE_TOO_LARGE;
-                ROW:      if (rows == WEIGHT_DEPTH[24:0]) problem = ERROR_IMAGE_TOO_LARGE;
+                NEURON:   if (neurons == MAX_NEURONS[NEURONS_W-1:0]) problem = ERROR_IMAGE_TOO_LARGE;
+                ROW:      if (rows == WEIGHT_DEPTH[ROWS_W-1:0]) problem = ERROR_IMAGE_TOO_LARGE;
                 CHECKSUM: if (word != crc) problem = ERROR_IMAGE_CHECKSUM;
                 default:  ;
             endcase
@@ -111,7 +120,7 @@ module mlp_loader #(
 
     assign loading  = !starting;
     assign withdraw = valid && starting && !busy;
-    assign commit   = valid && section == CHECKSUM && problem == 4'd0;
+    assign commit   = valid && section == CHECKSUM && word == crc && last;
 
     // Records wider than a word are gathered here. Padding and unused bias bits are dropped.
     /* verilator lint_off UNUSEDSIGNAL */
@@ -131,50 +140,52 @@ module mlp_loader #(
 
         if (valid) begin
             write_word <= word;
-            field      <= field + 6'd1;
+            field      <= field + 1'b1;
             case (section)
-                HEADER: if (field == 6'd2) begin
-                    final_layer      <= low[7:0] - 8'd1;
-                    tables           <= high[7:0];
-                    layer            <= 8'd0;
-                    table_words      <= 16'd0;
-                    descriptor_words <= 10'd0;
-                    neurons          <= 17'd0;
-                    rows             <= 25'd0;
-                    field            <= 6'd0;
-                    section          <= high == 16'd0 ? DESCRIPTOR : TABLE;
+                HEADER: if (field == 2) begin
+                    final_layer     <= low[6:0] - 7'd1;
+                    tables          <= high[TABLES_W-1:0];
+                    tables_left     <= high[TABLES_W-1:0];
+                    layer           <= 7'd0;
+                    table_addr      <= -1;
+                    descriptor_addr <= -1;
+                    neurons         <= 0;
+                    rows            <= 0;
+                    field           <= 0;
+                    section         <= high[TABLES_W-1:0] == 0 ? DESCRIPTOR : TABLE;
                 end
                 TABLE: begin
                     write_table <= 1'b1;
-                    write_addr  <= {8'd0, table_words};
-                    table_words <= table_words + 16'd1;
-                    field       <= 6'd0;
-                    if (table_words == {tables - 8'd1, 8'hFF}) section <= DESCRIPTOR;
+                    table_addr  <= table_addr + 1'b1;
+                    field       <= 0;
+                    if (table_addr[7:0] == 8'd254) begin
+                        tables_left <= tables_left - 1'b1;
+                        if (tables_left == 1) section <= DESCRIPTOR;
+                    end
                 end
                 DESCRIPTOR: begin
                     write_descriptor <= 1'b1;
-                    write_addr       <= {14'd0, descriptor_words};
-                    descriptor_words <= descriptor_words + 10'd1;
-                    if (field == 6'd0) {outputs, inputs} <= word;
-                    if (field == 6'd1) activation_zero <= high;
-                    if (field == 6'd4) table_number <= word[31:24];
-                    if (field == 6'd5) begin
+                    descriptor_addr  <= descriptor_addr + 1'b1;
+                    if (field == 0) {outputs, inputs} <= {high[WIDTH_W-1:0], low[WIDTH_W-1:0]};
+                    if (field == 1) activation_zero <= high;
+                    if (field == 4) table_known <= {1'b0, word[31:24]} < {{(9 - TABLES_W) {1'b0}}, tables};
+                    if (field == 5) begin
                         left    <= outputs;
-                        field   <= 6'd0;
+                        field   <= 0;
                         section <= NEURON;
                     end
                 end
                 NEURON: begin
-                    if (field == 6'd0) bias[31:0] <= word;
-                    if (field == 6'd1) multiplier <= word[30:0];
-                    if (field == 6'd2) begin
+                    if (field == 0) bias[31:0] <= word;
+                    if (field == 1) multiplier <= word[30:0];
+                    if (field == 2) begin
                         bias[47:32]  <= low;
                         write_neuron <= 1'b1;
-                        write_addr   <= {7'd0, neurons};
-                        neurons      <= neurons + 17'd1;
-                        left         <= left - 16'd1;
-                        field        <= 6'd0;
-                        if (left == 16'd1) begin
+                        neuron_addr  <= neurons[$clog2(MAX_NEURONS)-1:0];
+                        neurons      <= neurons + 1'b1;
+                        left         <= left - 1'b1;
+                        field        <= 0;
+                        if (left == 1) begin
                             left    <= inputs;
                             untiled <= outputs;
                             section <= ROW;
@@ -184,17 +195,17 @@ module mlp_loader #(
                 ROW: begin
                     row_words <= row_words >> 32;
                     row_words[LAST_WORD*32+:32] <= word;
-                    if (field == LAST_WORD[5:0]) begin
-                        write_row  <= 1'b1;
-                        write_addr <= rows[23:0];
-                        rows       <= rows + 25'd1;
-                        left       <= left - 16'd1;
-                        field      <= 6'd0;
-                        if (left == 16'd1) begin
+                    if (field == LAST_WORD[FIELD_W-1:0]) begin
+                        write_row   <= 1'b1;
+                        weight_addr <= rows[$clog2(WEIGHT_DEPTH)-1:0];
+                        rows        <= rows + 1'b1;
+                        left        <= left - 1'b1;
+                        field       <= 0;
+                        if (left == 1) begin
                             left    <= inputs;
-                            untiled <= untiled - LANES[15:0];
-                            if (untiled <= LANES[15:0]) begin
-                                layer   <= layer + 8'd1;
+                            untiled <= untiled - LANES[WIDTH_W-1:0];
+                            if ({1'b0, untiled} <= LANES[WIDTH_W:0]) begin
+                                layer   <= layer + 7'd1;
                                 section <= layer == final_layer ? CHECKSUM : DESCRIPTOR;
                             end
                         end
@@ -206,13 +217,13 @@ module mlp_loader #(
             if (problem != 4'd0) section <= DISCARD;
             if (last) begin
                 section <= HEADER;
-                field   <= 6'd0;
+                field   <= 0;
             end
         end
 
         if (!rst_n) begin
             section <= HEADER;
-            field   <= 6'd0;
+            field   <= 0;
             fault   <= 4'd0;
             {write_table, write_descriptor, write_neuron, write_row} <= 4'b0000;
         end

@@ -1,5 +1,5 @@
 // The weight memory and LANES multiply-accumulators. Each lane owns one neuron of the current tile.
-// Takes an operand a cycle and never stalls. sums_ready pulses 4 cycles after a tile's last operand;
+// Takes an operand a cycle and never stalls. sums_ready pulses 6 cycles after a tile's last operand;
 // the sums then hold until the next tile ends, so reading them out overlaps accumulating that one.
 `timescale 1ns / 1ps
 `default_nettype none
@@ -12,7 +12,7 @@ module mlp_mac_array #(
     parameter integer WEIGHT_DEPTH = 13312,
     parameter integer ROW_ADDR_W   = 14,
     parameter integer LANE_W       = 5,
-    parameter         INIT_FILE    = ""
+    parameter         PRELOAD      = ""
 ) (
     input  wire                      clk,
     input  wire                      rst_n,
@@ -29,39 +29,38 @@ module mlp_mac_array #(
     input  wire [LANE_W-1:0]         lane,
     output wire [ACC_W-1:0]          sum
 );
-    // Stage 1 reads a row and stage 2 registers it, as the memory is large and spread across the chip.
-    // Stage 3 multiplies and stage 4 accumulates.
-    wire [LANES*WEIGHT_W-1:0] row_1;
-    reg  [LANES*WEIGHT_W-1:0] row_2;
-    reg  signed [ACT_W:0]     operand_1, operand_2;
-    reg                       valid_1, valid_2, last_1, last_2, last_3;
-    reg                       active;       // stage 3 or 4 has work
-    reg                       mid_tile;     // stage 4 adds a product
-    reg                       tile_end;     // stage 4 adds the last one and starts again from zero
+    // Stages 1 to 4 read a row, stage 5 multiplies and stage 6 accumulates.
+    localparam integer OPERAND_W = ACT_W + 1;
 
-    mlp_ram #(
-        .DATA_W(LANES * WEIGHT_W), .DEPTH(WEIGHT_DEPTH), .ADDR_W(ROW_ADDR_W), .INIT_FILE(INIT_FILE)
+    wire [LANES*WEIGHT_W-1:0] row;
+    reg  [3*OPERAND_W-1:0]    operands;
+    reg  signed [ACT_W:0]     operand_4;
+    reg  [4:1]                valid;
+    reg  [5:1]                last;
+    reg                       active;       // stage 5 or 6 has work
+    reg                       mid_tile;     // stage 6 adds a product
+    reg                       tile_end;     // stage 6 adds the last one and starts again from zero
+
+    mlp_weight_ram #(
+        .DATA_W(LANES * WEIGHT_W), .DEPTH(WEIGHT_DEPTH), .ADDR_W(ROW_ADDR_W), .PRELOAD(PRELOAD)
     ) u_weights (
         .clk(clk), .write(write), .write_addr(write_addr), .write_data(write_data),
-        .read(in_valid), .read_addr(row_addr), .read_data(row_1)
+        .read(in_valid), .read_addr(row_addr), .read_data(row)
     );
 
     always @(posedge clk) begin
-        {valid_1, valid_2}                   <= {in_valid, valid_1};
-        {last_1, last_2, last_3, sums_ready} <= {in_last, last_1, last_2, last_3};
-        active   <= valid_1 || valid_2;
-        mid_tile <= valid_2 && !last_2;
-        tile_end <= last_2;
-
-        operand_1 <= operand;
-        operand_2 <= operand_1;
-        row_2     <= row_1;
+        valid                 <= {valid[3:1], in_valid};
+        {sums_ready, last}    <= {last, in_last};
+        {operand_4, operands} <= {operands, operand};
+        active                <= |valid[4:3];
+        mid_tile              <= valid[4] && !last[4];
+        tile_end              <= last[4];
 
         // A tile's end that nobody reads clears the accumulators, so they need no reset of their own.
         if (!rst_n) begin
-            {valid_1, valid_2}                   <= 2'b00;
-            {last_1, last_2, last_3, sums_ready} <= 4'b0000;
-            {active, mid_tile, tile_end}         <= 3'b101;
+            valid                        <= 4'b0000;
+            {sums_ready, last}           <= 6'b000000;
+            {active, mid_tile, tile_end} <= 3'b101;
         end
     end
 
@@ -77,7 +76,7 @@ module mlp_mac_array #(
         for (n = 0; n < LANES; n = n + 1) begin : g_lane
             always @(posedge clk) begin
                 if (active) begin
-                    products[n] <= operand_2 * $signed(row_2[n*WEIGHT_W+:WEIGHT_W]);
+                    products[n] <= operand_4 * $signed(row[n*WEIGHT_W+:WEIGHT_W]);
                     if (mid_tile) begin
                         accumulators[n] <= accumulators[n] + products[n];
                     end else if (tile_end) begin

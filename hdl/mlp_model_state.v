@@ -11,14 +11,14 @@ module mlp_model_state #(
     input  wire        rst_n,
     input  wire        withdraw,
     input  wire        commit,
-    input  wire [7:0]  new_final_layer,
+    input  wire [6:0]  new_final_layer,
     input  wire [31:0] new_checksum,
     output reg         model_valid,
-    output reg  [7:0]  final_layer,
+    output reg  [6:0]  final_layer,
     output reg  [31:0] checksum
 );
     wire        preloaded;
-    wire [7:0]  preloaded_final_layer;
+    wire [6:0]  preloaded_final_layer;
     wire [31:0] preloaded_checksum;
 
     generate
@@ -33,19 +33,20 @@ module mlp_model_state #(
             always @(posedge clk) if (rst_n && withdraw) untouched <= 1'b0;
 
             assign preloaded             = untouched && header[0] == GEOMETRY;
-            assign preloaded_final_layer = header[1][7:0];
+            assign preloaded_final_layer = header[1][6:0];
             assign preloaded_checksum    = header[2];
         end else begin : g_empty
             assign preloaded             = 1'b0;
-            assign preloaded_final_layer = 8'd0;
+            assign preloaded_final_layer = 7'd0;
             assign preloaded_checksum    = 32'd0;
         end
     endgenerate
 
     always @(posedge clk) begin
         if (withdraw) model_valid <= 1'b0;
-        if (commit) begin
-            model_valid <= 1'b1;
+        if (commit) model_valid <= 1'b1;
+        // These follow the loader until the commit, which is too late a signal to enable them.
+        if (!model_valid) begin
             final_layer <= new_final_layer;
             checksum    <= new_checksum;
         end

@@ -25,13 +25,13 @@ module mlp_registers #(
 
     output reg         skip_zeros,
     output reg         trace,
-    output reg  [7:0]  first_layer,
-    output wire [7:0]  last_layer,
+    output reg  [6:0]  first_layer,
+    output wire [6:0]  last_layer,
     output reg         range_changed,
     output reg         soft_reset,
 
     input  wire        model_valid,
-    input  wire [7:0]  final_layer,
+    input  wire [6:0]  final_layer,
     input  wire [31:0] checksum,
     input  wire        loading,
     input  wire        busy,
@@ -79,7 +79,7 @@ module mlp_registers #(
 
     reg [3:0]  error;
     reg        range_given;
-    reg [7:0]  given_last_layer;
+    reg [6:0]  given_last_layer;
     reg        clear_counters;
     reg [31:0] samples, busy_cycles, mac_cycles, skipped_inputs, stall_cycles;
 
@@ -92,14 +92,15 @@ module mlp_registers #(
     wire [7:0] new_first = write_data[LAYER_RANGE_FIRST+:8];
     wire [7:0] new_last  = write_data[LAYER_RANGE_LAST+:8];
     wire       range_ok  = model_valid && !busy && new_first <= new_last
-                        && write_data[31:LAYER_RANGE_LAST] <= {16'd0, final_layer};
+                        && write_data[31:LAYER_RANGE_LAST] <= {17'd0, final_layer};
 
     wire to_control = write_addr == ADDR_CONTROL;
     wire to_command = write_addr == ADDR_COMMAND;
     wire to_range   = write_addr == ADDR_LAYER_RANGE && range_ok;
+    wire to_counter = write_mapped && write_addr >= ADDR_SAMPLES;
 
     assign write_mapped  = is_mapped(write_addr);
-    assign write_allowed = to_control || to_command || to_range;
+    assign write_allowed = to_control || to_command || to_range || to_counter;
     assign read_mapped   = is_mapped(read_addr);
 
     always @(posedge clk) begin
@@ -117,8 +118,8 @@ module mlp_registers #(
                 clear_counters <= write_data[COMMAND_SOFT_RESET] || write_data[COMMAND_CLEAR_COUNTERS];
             end
             if (to_range) begin
-                first_layer      <= new_first;
-                given_last_layer <= new_last;
+                first_layer      <= new_first[6:0];
+                given_last_layer <= new_last[6:0];
                 range_given      <= 1'b1;
                 range_changed    <= 1'b1;
             end
@@ -130,7 +131,7 @@ module mlp_registers #(
 
         if (!rst_n || soft_reset) error <= 4'd0;
         if (!rst_n || !model_valid) begin
-            first_layer <= 8'd0;
+            first_layer <= 7'd0;
             range_given <= 1'b0;
         end
         if (!rst_n) begin
@@ -149,6 +150,13 @@ module mlp_registers #(
         if (|inputs_skipped) skipped_inputs <= skipped_inputs + {30'd0, inputs_skipped};
         if (stalled) stall_cycles <= stall_cycles + 32'd1;
 
+        if (write) begin
+            if (write_addr == ADDR_SAMPLES) samples <= write_data;
+            if (write_addr == ADDR_BUSY_CYCLES) busy_cycles <= write_data;
+            if (write_addr == ADDR_MAC_CYCLES) mac_cycles <= write_data;
+            if (write_addr == ADDR_SKIPPED_INPUTS) skipped_inputs <= write_data;
+            if (write_addr == ADDR_STALL_CYCLES) stall_cycles <= write_data;
+        end
         if (clear_counters) begin
             samples        <= 32'd0;
             busy_cycles    <= 32'd0;
@@ -180,8 +188,8 @@ module mlp_registers #(
             end
             ADDR_ERROR:          read_data[3:0] = error;
             ADDR_LAYER_RANGE: if (model_valid) begin
-                read_data[LAYER_RANGE_FIRST+:8] = first_layer;
-                read_data[LAYER_RANGE_LAST+:8]  = last_layer;
+                read_data[LAYER_RANGE_FIRST+:7] = first_layer;
+                read_data[LAYER_RANGE_LAST+:7]  = last_layer;
             end
             ADDR_CHECKSUM:       if (model_valid) read_data = checksum;
             ADDR_SAMPLES:        read_data = samples;

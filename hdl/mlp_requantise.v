@@ -1,5 +1,5 @@
 // Turns a lane's sum into its accumulator and activation, as docs/arithmetic.md defines them.
-// Takes a neuron a cycle; latency 15 cycles. Holds while advance is low.
+// Takes a neuron a cycle; latency 16 cycles. Holds while advance is low.
 // The layer's settings must be steady while any of its neurons is inside.
 `timescale 1ns / 1ps
 `default_nettype none
@@ -39,7 +39,7 @@ module mlp_requantise #(
     output wire [ACC_W-1:0]        accumulator,
     output wire [15:0]             activation
 );
-    localparam integer ACCUMULATOR_STAGE = 2, PRODUCT_STAGE = 4, STAGES = 15;
+    localparam integer ACCUMULATOR_STAGE = 3, PRODUCT_STAGE = 5, STAGES = 16;
     localparam integer WAIT = STAGES - ACCUMULATOR_STAGE;
 
     reg [STAGES-1:0]          valid;

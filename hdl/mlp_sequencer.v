@@ -16,8 +16,8 @@ module mlp_sequencer #(
     input  wire [ADDR_W-1:0]  write_addr,
     input  wire [31:0]        write_data,
 
-    input  wire [7:0]         first_layer,
-    input  wire [7:0]         last_layer,
+    input  wire [6:0]         first_layer,
+    input  wire [6:0]         last_layer,
     input  wire               trace,
 
     // The first layer's shape, which the intake needs while later layers run.
@@ -27,7 +27,7 @@ module mlp_sequencer #(
     input  wire               sample_ready,
     output wire               sample_used,
 
-    output reg  [7:0]         layer,
+    output reg  [6:0]         layer,
     output reg  [191:0]       descriptor,
     output reg                is_first,
     output reg                is_last,
@@ -45,7 +45,7 @@ module mlp_sequencer #(
 
     // Six words a descriptor. Only the low bits can be set, as the loader has checked the count.
     /* verilator lint_off UNUSEDSIGNAL */
-    wire [9:0]  base = {layer, 2'b00} + {1'b0, layer, 1'b0};
+    wire [9:0]  base = {1'b0, layer, 2'b00} + {2'b00, layer, 1'b0};
     /* verilator lint_on UNUSEDSIGNAL */
     wire [31:0] word;
 
@@ -81,7 +81,7 @@ module mlp_sequencer #(
                 end
             end
             default: if (layer_done) begin
-                layer   <= is_last ? first_layer : layer + 8'd1;
+                layer   <= is_last ? first_layer : layer + 7'd1;
                 running <= !is_last;
                 state   <= SEEK;
             end

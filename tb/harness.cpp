@@ -28,11 +28,18 @@ struct Reply {
     uint32_t outcome, value, result_bytes, trace_bytes;
 };
 
-// Both end the program if the host has gone.
+// Ends the program, once the host has gone.
+[[noreturn]] void leave() {
+#if VM_COVERAGE
+    VerilatedCov::write();
+#endif
+    std::exit(0);
+}
+
 void receive(void* buffer, size_t size) {
     for (char* rest = static_cast<char*>(buffer); size;) {
         const ssize_t count = read(STDIN_FILENO, rest, size);
-        if (count <= 0) std::exit(0);
+        if (count <= 0) leave();
         rest += count;
         size -= count;
     }
@@ -41,7 +48,7 @@ void receive(void* buffer, size_t size) {
 void send(const void* buffer, size_t size) {
     for (const char* rest = static_cast<const char*>(buffer); size;) {
         const ssize_t count = write(STDIN_FILENO, rest, size);
-        if (count <= 0) std::exit(0);
+        if (count <= 0) leave();
         rest += count;
         size -= count;
     }

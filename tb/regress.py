@@ -21,10 +21,10 @@ _WIDEST = {"icarus": 96, "verilator": 1024}
 _SAMPLES = {"icarus": 12, "verilator": 300}
 
 
-def random_bundle(seed: int, core: CoreConfig, widest: int) -> pyexport.Bundle:
+def random_bundle(seed: int, core: CoreConfig, widest: int, deepest: int = 16) -> pyexport.Bundle:
     rng = np.random.default_rng(seed)
     while True:
-        depth = rng.integers(1, core.max_layers + 1) if rng.random() < 0.3 else rng.integers(1, 4)
+        depth = rng.integers(1, min(deepest, core.max_layers) + 1) if rng.random() < 0.3 else rng.integers(1, 4)
         sizes = np.exp(rng.uniform(0, np.log(min(widest, core.max_width) + 1), depth + 1)).astype(int)
         layers = random_layers(rng, sizes.tolist(), core)
         try:

@@ -80,6 +80,36 @@ def random_layers(rng: np.random.Generator, sizes: Sequence[int], core: CoreConf
     return tuple(layers)
 
 
+def _sparse(rng: np.random.Generator, bits: int, shape: tuple[int, ...]) -> Ints:
+    """Signed powers of two that ``bits`` bits hold."""
+    return np.asarray(rng.choice([-1, 1], shape) << rng.integers(0, bits - 1, shape))
+
+
+def corner_layer(rng: np.random.Generator, core: CoreConfig, outputs: int) -> tuple[Layer, Ints]:
+    """One layer and inputs for it, whose products have only a few bits set, anywhere in their width.
+
+    That makes exact ties, values one bit past a tie, and values that pass the format by a single far-off bit.
+    """
+    layer = _random_layer(rng, (1, outputs), Format(core.act_w), 16, core, table=False)
+    high, gain = rng.integers(0, core.acc_w - 2, outputs), rng.integers(0, 31, outputs)
+    low = np.where(rng.random(outputs) < 0.5, 0, rng.choice([-1, 1], outputs) << rng.integers(0, high + 1))
+    # The top bit lands on the tie, inside the format, or anywhere above it.
+    above = np.choose(rng.integers(0, 4, outputs), [-1, -1, rng.integers(0, 20, outputs), rng.integers(0, 80, outputs)])
+    odd = rng.integers(0, 4, outputs) * 2 + 1
+    biases = rng.choice([-1, 1], outputs) * (odd << high) + low
+    biases = np.where(rng.random(outputs) < 0.1, rng.integers(0, 1 << core.acc_w, outputs), biases)
+    dense = rng.integers(0, 1 << 31, outputs)
+    corner = replace(
+        layer,
+        weights=_sparse(rng, layer.weight_bits, (1, outputs)),
+        biases=arithmetic.wrap(biases, core.acc_w),
+        multipliers=np.where(rng.random(outputs) < 0.15, dense, 1 << gain),
+        shifts=np.clip(high + gain - above, arithmetic.MIN_SHIFT, arithmetic.MAX_SHIFT),
+        accumulator_bits=core.acc_w if rng.random() < 0.7 else int(rng.integers(2, core.acc_w)),
+    )
+    return corner, np.concatenate([[[0]], _sparse(rng, core.act_w, (1, 1))])
+
+
 def integer_bundle(layers: Sequence[Layer]) -> Bundle:
     """A bundle around layers that came from no float model. Only its hardware verdict means anything."""
     floats = [

@@ -28,12 +28,17 @@ def preload_files(image: Image) -> dict[str, str]:
     ]
     rows = [int.from_bytes(row.tobytes(), "little") for layer in image.layers for row in layer.rows]
     descriptors = np.concatenate([layer.descriptor for layer in image.layers])
+    # As mlp_weight_ram.v banks its rows.
+    bank, row_bits = 1 << max((core.weight_depth - 1).bit_length() - 3, 11), core.lanes * core.weight_w
     return {
         "header.mem": _memory_file([core.geometry, len(image.layers) - 1, image.checksum], 32, 3),
         "tables.mem": _memory_file(image.tables.ravel().tolist(), 32, 256 * core.tables),
         "descriptors.mem": _memory_file(descriptors.tolist(), 32, 6 * core.max_layers),
         "neurons.mem": _memory_file(neurons, core.acc_w + 38, core.max_neurons),
-        "weights.mem": _memory_file(rows, core.lanes * core.weight_w, core.weight_depth),
+        **{
+            f"weights{number}.mem": _memory_file(rows[at : at + bank], row_bits, min(bank, core.weight_depth - at))
+            for number, at in enumerate(range(0, core.weight_depth, bank))
+        },
     }
 
 
@@ -41,7 +46,8 @@ def write_preload_files(image: Image, path: files.PathLike) -> None:
     texts = preload_files(image)
 
     def owned(folder: Path) -> set[str]:
-        return set(texts) if all((folder / name).is_file() for name in texts) else set()
+        ours = {*texts, *(f"weights{number}.mem" for number in range(8))}
+        return ours if (folder / "header.mem").is_file() and (folder / "descriptors.mem").is_file() else set()
 
     with files.atomic_folder(path, "set of preload files", owned) as folder:
         for name, text in texts.items():

@@ -25,11 +25,11 @@ class Register(Enum):
     ERROR = 0x2C, "read", "the first error code since it was last cleared"
     LAYER_RANGE = 0x30, "read, write", "the layers that a sample runs through; a new model selects all"
     CHECKSUM = 0x34, "read", "the current model's CRC-32; 0 with no model"
-    SAMPLES = 0x38, "read", "counts samples finished; like the other counters, it wraps at 2^32"
-    BUSY_CYCLES = 0x3C, "read", "counts cycles with `STATUS.BUSY` set"
-    MAC_CYCLES = 0x40, "read", "counts cycles in which the lanes took an input"
-    SKIPPED_INPUTS = 0x44, "read", "counts layer inputs left out for being the zero point"
-    STALL_CYCLES = 0x48, "read", "counts cycles in which an output stream held the core up"
+    SAMPLES = 0x38, "read, write", "counts samples finished; like the other counters, it can be set and wraps at 2^32"
+    BUSY_CYCLES = 0x3C, "read, write", "counts cycles with `STATUS.BUSY` set"
+    MAC_CYCLES = 0x40, "read, write", "counts cycles in which the lanes took an input"
+    SKIPPED_INPUTS = 0x44, "read, write", "counts layer inputs left out for being the zero point"
+    STALL_CYCLES = 0x48, "read, write", "counts cycles in which an output stream held the core up"
 
 
 class Field(NamedTuple):

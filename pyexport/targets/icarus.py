@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Mapping
+from pathlib import Path
 
 from pyexport.errors import ToolError
 from pyexport.targets.design import Design, packaged
@@ -9,10 +11,11 @@ from pyexport.targets.simulation import Launch
 from pyexport.tools.programs import ICARUS, Installation, require
 
 _BENCH = "mlp_bench"
+_SERVER = "pyexport.tb.link_server"
 
 
-def cocotb_launch(icarus: Installation, simulation: str, top: str, module: str) -> Launch:
-    """vvp with cocotb loaded. The caller's own cocotb settings must not leak into it."""
+def cocotb_environment(base: Mapping[str, str], top: str, *modules: str) -> dict[str, str]:
+    """For any simulator that loads cocotb. The caller's own cocotb settings must not leak into it."""
     import cocotb_tools.config
     import find_libpython
 
@@ -22,19 +25,24 @@ def cocotb_launch(icarus: Installation, simulation: str, top: str, module: str) 
             "cocotb needs Python's shared library, and this Python has none. "
             "Install it (libpython3 on Debian), or set LIBPYTHON_LOC."
         )
-    environment = {
-        **{key: value for key, value in icarus.environment.items() if not key.startswith(("COCOTB_", "PYGPI_"))},
+    return {
+        **{key: value for key, value in base.items() if not key.startswith(("COCOTB_", "PYGPI_"))},
         "GPI_USERS": f"{libpython};{cocotb_tools.config.pygpi_entry_point()}",
         "PYGPI_PYTHON_BIN": sys.executable,
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
         "COCOTB_TOPLEVEL": top,
-        "COCOTB_TEST_MODULES": module,
+        "COCOTB_TEST_MODULES": ",".join(modules),
         "COCOTB_LOG_LEVEL": "WARNING",
-        "COCOTB_REWRITE_ASSERTION_FILES": "",
+        "COCOTB_REWRITE_ASSERTION_FILES": "*/suites/*.py",  # rewriting numpy too takes seconds
         "OPENBLAS_NUM_THREADS": "1",
     }
-    library = cocotb_tools.config.lib_entry("vpi", "icarus")
-    return Launch(f"Icarus {icarus.version}", [icarus.companion("vvp"), "-n", "-m", library, simulation], environment)
+
+
+def with_cocotb(icarus: Installation, simulation: Path, environment: Mapping[str, str]) -> Launch:
+    import cocotb_tools.config
+
+    command = [icarus.companion("vvp"), "-n", "-m", cocotb_tools.config.lib_entry("vpi", "icarus"), str(simulation)]
+    return Launch(f"Icarus {icarus.version}", command, environment)
 
 
 def prepare(design: Design, seed: int, waves: bool) -> Launch:
@@ -45,4 +53,4 @@ def prepare(design: Design, seed: int, waves: bool) -> Launch:
     flags += [f"-P{_BENCH}.{name}={value}" for name, value in design.parameters.items()]
     flags += [*(f"tb/{name}" for name in bench), *design.compiled]
     build = design.build(icarus, bench, flags, lambda folder: icarus.run(flags, folder))
-    return cocotb_launch(icarus, str(build / "bench.vvp"), _BENCH, "pyexport.tb.link_server")
+    return with_cocotb(icarus, build / "bench.vvp", cocotb_environment(icarus.environment, _BENCH, _SERVER))

@@ -55,6 +55,11 @@ class Simulation:
         self._process.kill()
         self._process.wait()
 
+    def finish(self) -> None:
+        """Let the simulator end by itself, so that it can write its files."""
+        self._socket.shutdown(socket.SHUT_WR)
+        self._process.wait(self._timeout)
+
     def close(self) -> None:
         self.kill()
         self._socket.close()

@@ -1,5 +1,6 @@
 """The core in Verilator, under the native harness."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from pyexport.errors import ToolError
@@ -35,10 +36,12 @@ def launch(verilator: Installation, build: Path, seed: int) -> Launch:
     return Launch(f"Verilator {verilator.version}", [str(build / "obj/harness"), *randomised], verilator.environment)
 
 
-def prepare(design: Design, seed: int, waves: bool) -> Launch:
+def prepare(
+    design: Design, seed: int, waves: bool, more_flags: Sequence[str] = (), tool: Installation | None = None
+) -> Launch:
     """Only a ``waves`` build can dump."""
-    verilator = require(VERILATOR)
-    flags = [*BUILD, *LENIENT, "--top-module", TOP, "-Irtl", *(["--trace"] if waves else [])]
+    verilator = tool or require(VERILATOR)
+    flags = [*BUILD, *LENIENT, "--top-module", TOP, "-Irtl", *(["--trace"] if waves else []), *more_flags]
     flags += [f"-G{name}={value}" for name, value in design.parameters.items()]
     flags += design.compiled
 

@@ -4,6 +4,7 @@ import logging
 import os
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import cocotb
@@ -18,15 +19,19 @@ from pyexport.arrays import Ints, Words
 from pyexport.bundle import Layer
 from pyexport.checks.scoreboard import Part, score
 from pyexport.checks.synthetic import random_inputs, random_layers
+from pyexport.core import registers, timing
 from pyexport.core.config import parse_core
 from pyexport.core.driver import Driver, Mode
 from pyexport.core.image import pack
 from pyexport.core.link import RESULT_WORDS, TRACE_WORDS, Capture, CoreFault, Exchange
 from pyexport.core.registers import Register
 
-from .monitors import watch_outputs
+from .monitors import Framing, Monitors
+from .plan import BusCoverage, cover_run
 
 SETTLE_CYCLES = 20
+# How many times each random test runs, with a new seed each time.
+ROUNDS = range(int(os.environ.get("PYEXPORT_ROUNDS", 1)))
 
 
 def pauses(seed: int) -> Iterator[bool]:
@@ -48,16 +53,16 @@ def _records(sink: AxiStreamSink, words: int) -> Words:
 
 
 class Harness:
-    """The test's runner names the core in ``PYEXPORT_CORE``. cocotb prints the seed."""
+    """The test's runner names the core in ``PYEXPORT_CORE``. cocotb prints the seed of a random test."""
 
-    def __init__(self, dut: Any) -> None:
+    def __init__(self, dut: Any, seed: int) -> None:
         def stream(kind: type, prefix: str) -> Any:
             return kind(AxiStreamBus.from_prefix(dut, prefix), dut.clk, dut.rst_n, False, byte_lanes=1)
 
         logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
         self.dut = dut
         self.core = parse_core(os.environ["PYEXPORT_CORE"])
-        self.rng = np.random.default_rng(random.getrandbits(64))
+        self.rng = np.random.default_rng(seed)
         self.bus = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axil"), dut.clk, dut.rst_n, False)
         self.images = stream(AxiStreamSource, "s_axis_image")
         self.samples = stream(AxiStreamSource, "s_axis_sample")
@@ -65,15 +70,17 @@ class Harness:
         self.trace = stream(AxiStreamSink, "m_axis_trace")
         self.driver = Driver(self, self.core)
         self.layers: Sequence[Layer] = ()
+        self.monitors = Monitors(dut, BusCoverage())
 
     @classmethod
-    async def start(cls, dut: Any) -> Self:
+    async def start(cls, dut: Any, randomised: bool = False) -> Self:
+        """A directed test gets the same models and samples on every run."""
         dut.rst_n.value = 0
         Clock(dut.clk, 10, unit="ns").start(start_high=False)
         await ClockCycles(dut.clk, 2)
-        harness = cls(dut)
+        harness = cls(dut, random.getrandbits(64) if randomised else 0)
+        cocotb.start_soon(harness.monitors.watch())
         await harness.reset()
-        cocotb.start_soon(watch_outputs(dut))
         return harness
 
     async def cycles(self, count: int = SETTLE_CYCLES) -> None:
@@ -84,8 +91,22 @@ class Harness:
         await self.cycles(1)
         for stream in (self.images, self.samples, self.results, self.trace):
             stream.clear()
+        self.frame(())
         self.dut.rst_n.value = 1
         await self.cycles(1)
+
+    async def soft_reset(self) -> None:
+        await self.set(Register.COMMAND, registers.SOFT_RESET.encode())
+        await self.cycles(1)
+        for sink in (self.results, self.trace):
+            sink.assert_reset()
+            sink.clear()
+
+    def frame(self, layers: Sequence[Layer]) -> None:
+        """Tell the monitors which layers a sample now runs through."""
+        shapes = [(layer.inputs, layer.outputs) for layer in layers]
+        traced, patience = sum(layer.outputs for layer in layers), self.core.patience(shapes)
+        self.monitors.streams.framing = Framing(shapes[0][0], shapes[-1][1] + 1, traced, patience) if layers else None
 
     def pace(self, seed: int | None) -> None:
         write, read = self.bus.write_if, self.bus.read_if
@@ -101,11 +122,28 @@ class Harness:
     async def set(self, register: Register, value: int) -> None:
         await self._write(register.address, value)
 
-    async def send(self, source: AxiStreamSource, beats: Words | Ints) -> None:
+    async def send(self, source: AxiStreamSource, beats: Words | Ints, settle: int = SETTLE_CYCLES) -> None:
         """One frame, and time for the core to act on it."""
         await source.send(AxiStreamFrame((beats & (1 << source.width) - 1).tolist()))
         await source.wait()
-        await self.cycles()
+        await self.cycles(settle)
+
+    async def begin(self, source: AxiStreamSource, beats: Words | Ints) -> None:
+        """The start of a frame, with no TLAST."""
+        for beat in (beats & (1 << source.width) - 1).tolist():
+            source.bus.tdata.value, source.bus.tlast.value, source.bus.tvalid.value = beat, 0, 1
+            await self.cycles(1)
+            while not source.bus.tready.value:
+                await self.cycles(1)
+        source.bus.tvalid.value = 0
+
+    def queue(self, samples: Ints) -> None:
+        for sample in (samples & (1 << self.core.act_w) - 1).tolist():
+            self.samples.send_nowait(AxiStreamFrame(sample))
+
+    async def expect_results(self, samples: Ints, layers: Sequence[Layer] = ()) -> None:
+        for outputs in reference.run_layers(layers or self.layers, samples)[-1].activations:
+            assert (await self.results.recv()).tdata == [*(outputs & 0xFFFF).tolist(), outputs.argmax()]
 
     async def load(self, sizes: Sequence[int]) -> None:
         """A random model of these sizes."""
@@ -114,6 +152,7 @@ class Harness:
     async def load_layers(self, layers: Sequence[Layer]) -> None:
         self.layers = layers
         await bridge(self.driver.load)(layers, pack(layers, self.core))
+        self.frame(layers)
 
     def inputs(self, samples: int, layer: int = 0) -> Ints:
         return random_inputs(self.rng, self.layers[layer].input, samples, self.layers[layer].inputs)
@@ -121,10 +160,17 @@ class Harness:
     async def check(self, inputs: Ints, mode: Mode) -> None:
         """Run samples, and fail unless every value is the reference's."""
         layers = self.layers if mode.only_layer is None else [self.layers[mode.only_layer]]
+        self.frame(layers)
         observed = await bridge(self.driver.run)(inputs, mode)
         part = Part.TRACED if mode.trace else Part.UNTRACED
         scored = score(reference.run_layers(layers, inputs), observed, part, first_layer=mode.only_layer or 0)
         assert scored.mismatches == 0, str(scored.first)
+        counters = (Register.BUSY_CYCLES, Register.MAC_CYCLES, Register.SKIPPED_INPUTS)
+        counted = timing.Counts(*[await self.get(counter) for counter in counters])
+        expected = timing.counts(layers, self.core, inputs, mode.skip_zeros)
+        paced = mode.pacing_seed is not None
+        assert counted == (replace(expected, busy_cycles=counted.busy_cycles) if paced else expected)
+        cover_run(self.core, layers, inputs, mode)
 
     def capture(self) -> Capture:
         unfinished = self.results.active or self.trace.active
@@ -144,8 +190,8 @@ class Harness:
     async def _exchange(self, exchange: Exchange) -> Capture:
         """The test's own time-out is the watchdog here."""
         self.pace(exchange.pacing_seed)
-        for frame in exchange.frames:
-            self.samples.send_nowait(AxiStreamFrame(frame.tolist()))
+        await self.cycles(10)  # a new layer range settles, so that cycle counts don't depend on the host
+        self.queue(exchange.frames.astype(np.int64))
         samples = len(exchange.frames)
         while self.results.count() < samples or self.trace.count() < (samples if exchange.trace_beats else 0):
             await self.cycles()

@@ -1,4 +1,4 @@
-"""A random network of the sizes in ``PYEXPORT_SIZES`` is exact in every way of running it."""
+"""A random network of the sizes in ``PYEXPORT_SIZES`` is exact however it is run; by default a small one."""
 
 import os
 from typing import Any
@@ -10,14 +10,16 @@ from cocotb.task import bridge
 from pyexport.checks.directed import directed_vectors
 from pyexport.core.driver import Mode
 
-from .harness import Harness
+from .harness import ROUNDS, Harness
 
 
 @cocotb.test(timeout_time=20, timeout_unit="ms")
-async def every_value_is_exact(dut: Any) -> None:
-    bench = await Harness.start(dut)
+@cocotb.parametrize(round=ROUNDS)
+async def every_value_is_exact(dut: Any, round: int) -> None:
+    bench = await Harness.start(dut, randomised=True)
     await bridge(bench.driver.identify)()
-    await bench.load([int(size) for size in os.environ["PYEXPORT_SIZES"].split(",")])
+    given = os.environ.get("PYEXPORT_SIZES")
+    await bench.load([int(size) for size in given.split(",")] if given else bench.rng.integers(1, 10, 3).tolist())
     first = bench.layers[0]
     inputs = np.concatenate([bench.inputs(3), np.full((1, first.inputs), first.input.zero)])
 

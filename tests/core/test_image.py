@@ -29,7 +29,7 @@ def test_an_image_is_laid_out_as_documented():
 def test_negative_weights_in_memory_files_are_twos_complement():
     def lines(weights, bits):
         image = pack([hand_layer(weights, weight_bits=bits)], parse_core(f"tiny,lanes=1,weight_w={bits}"))
-        return preload_files(image)["weights.mem"].split()[: len(weights)]
+        return preload_files(image)["weights0.mem"].split()[: len(weights)]
 
     assert lines([[4], [-4], [5], [-128]], 8) == ["04", "fc", "05", "80"]
     assert lines([[-1]], 10) == ["3ff"]
@@ -76,15 +76,15 @@ def test_a_preloaded_core_is_exact_from_any_folder(preloaded, target):
 
 def test_a_changed_preload_file_fails(preloaded, tmp_path):
     bundle, folder = preloaded
-    first, *rest = (folder / "weights.mem").read_text().split()
-    (folder / "weights.mem").write_text("\n".join([f"{int(first, 16) ^ 0x100:06x}", *rest]))
+    first, *rest = (folder / "weights0.mem").read_text().split()
+    (folder / "weights0.mem").write_text("\n".join([f"{int(first, 16) ^ 0x100:06x}", *rest]))
     found = pyexport.verify(bundle, core="tiny", preload=folder, waves=tmp_path / "w.vcd").first_mismatch
     assert (found.layer, found.neuron) == (0, 1)
 
 
 def test_a_short_preload_file_is_named_by_the_host_and_by_the_rtl(preloaded):
     bundle, folder = preloaded
-    (folder / "weights.mem").write_text("".join((folder / "weights.mem").read_text().splitlines(True)[:-1]))
+    (folder / "weights0.mem").write_text("".join((folder / "weights0.mem").read_text().splitlines(True)[:-1]))
     with pytest.raises(InputError, match=r"weights\.mem has 2047 words"):
         pyexport.verify(bundle, core="tiny", preload=folder)
 

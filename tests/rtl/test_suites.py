@@ -1,4 +1,4 @@
-"""Runs the cocotb suites of tb/suites through cocotb-test, on both simulators."""
+"""Runs the cocotb suites of tb/suites on both simulators. The sweep of shapes goes through cocotb-test."""
 
 import os
 from xml.etree import ElementTree
@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import cocotb
 import cocotb_test.simulator
 import pytest
+from pyexport.tb.suites import runner
 
 from pyexport.core.config import parse_core
 from pyexport.targets.design import TOP, Design, read_rtl
@@ -78,5 +79,8 @@ def test_shape_is_exact(shape, target, tmp_path, monkeypatch):
     assert run_suite(target, core, "shapes", tmp_path, monkeypatch, sizes) == 1
 
 
-def test_registers_errors_and_resets(target, tmp_path, monkeypatch):
-    assert run_suite(target, "tiny", "control", tmp_path, monkeypatch) == 28
+@pytest.mark.parametrize("suite", [name for name in runner.SUITES if name != "shapes"])
+def test_suite_passes(suite, target, tmp_path):
+    cases = runner.build(target, Design(runner.SMALL_CORE, read_rtl(None))).run([suite], tmp_path)
+    assert not [f"{case.name}: {case.failure}" for case in cases if case.failure]
+    assert len(cases) == {"bus": 9, "faults": 28, "corners": 8, "resets": 18}[suite]

@@ -1,0 +1,1 @@
+"""Tops and pin constraints for boards."""

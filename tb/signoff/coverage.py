@@ -1,0 +1,129 @@
+"""``make coverage``: Verilator's line, branch and toggle coverage, and the functional coverage of the test plan."""
+
+import json
+import re
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, replace
+from importlib import resources
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+import msgspec
+
+from pyexport.cli.output import console
+from pyexport.errors import GateError
+from pyexport.reports.terminal import show_line, show_table
+from pyexport.targets import verilator
+from pyexport.targets.design import Design, read_rtl
+from pyexport.tools.programs import VERILATOR_COCOTB, require
+
+from ..suites import plan, runner
+from . import program, stimulus
+
+TARGETS = {"line": 1.0, "branch": 1.0, "toggle": 0.95, "functional": 1.0}
+_FLAGS = ["--coverage-line", "--coverage-toggle", "--coverage-max-width", "4096"]
+_MOST_LISTED = 40
+
+
+class Point(NamedTuple):
+    """Instances of one module count together."""
+
+    kind: str
+    file: str
+    line: int
+    what: str  # a signal's bit and edge, an arm of a branch, or a bin
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.file}{f':{self.line}' if self.line else ''} {self.what}"
+
+
+@dataclass(frozen=True)
+class Waiver:
+    kind: str
+    file: str
+    pattern: str  # of a toggle's name, or else of the source line
+    reason: str
+
+    def covers(self, point: Point, source: str) -> bool:
+        text = point.what.partition(":")[0] if point.kind == "toggle" else source.strip()
+        return (point.kind, point.file) == (self.kind, self.file) and bool(re.fullmatch(self.pattern, text))
+
+
+def read_counts(path: Path) -> Counter[Point]:
+    counts = Counter[Point]()
+    for keys, count in re.findall(r"^C '(.*)' (\d+)$", path.read_text(), re.MULTILINE):
+        fields = dict(pair.split("\x02") for pair in keys.split("\x01") if pair)
+        kind = fields["page"].partition("/")[0].removeprefix("v_")
+        counts.update({Point(kind, Path(fields["f"]).name, int(fields["l"]), fields["o"]): int(count)})
+    return counts
+
+
+def _run_suites(design: Design, folder: Path) -> Counter[Point]:
+    cases = runner.build("verilator", design, _FLAGS).run([*runner.SUITES, "plan"], folder)
+    if failed := [case for case in cases if case.failure]:
+        raise GateError(f"{failed[0].name} failed, so its coverage would mean nothing: {failed[0].failure}")
+    counts = read_counts(folder / "coverage.dat")
+    for name, bins in json.loads((folder / plan.RESULTS).read_text()).items():
+        counts.update({Point("functional", name, 0, each): count for each, count in bins.items()})
+    return counts
+
+
+def _run_native(design: Design, folder: Path) -> Counter[Point]:
+    launch = verilator.prepare(design, 1, False, _FLAGS, require(VERILATOR_COCOTB))
+    # Random power-up values would count as toggles.
+    launch = replace(launch, command=[launch.command[0], f"+verilator+coverage+file+{folder / 'native.dat'}"])
+    if failure := stimulus.first_failure(launch, design.core, list(stimulus.models(design.core))):
+        raise GateError(f"the native bench failed, so its coverage would mean nothing: {failure}")
+    return read_counts(folder / "native.dat")
+
+
+def judge(counts: Counter[Point], waivers: list[Waiver], sources: dict[str, bytes]) -> bool:
+    """Prints the figures and what was missed. A waiver of something that was reached, or of nothing, fails too."""
+
+    def source(point: Point) -> str:
+        return sources[point.file].decode().splitlines()[point.line - 1] if point.line else ""
+
+    waived = {point: waiver for point in counts for waiver in waivers if waiver.covers(point, source(point))}
+    missed = [point for point in sorted(counts) if not counts[point] and point not in waived]
+    stale = [each for each in waivers if each not in waived.values()]
+    stale += list(dict.fromkeys(waiver for point, waiver in waived.items() if counts[point]))
+    rows, met, out = [], not stale, console()
+    for kind, target in TARGETS.items():
+        total, excused, open_points = (sum(point.kind == kind for point in each) for each in (counts, waived, missed))
+        share = 1 - open_points / (total - excused) if total > excused else 0.0
+        met &= share >= target
+        rows.append((kind, f"{total - excused - open_points:,}", open_points, excused, f"{share:.2%}", f"{target:.0%}"))
+    by_signal = Counter(
+        str(point._replace(what=re.sub(r"[\[:].*", "", point.what))) for point in missed if point.kind == "toggle"
+    )
+    listed = [
+        *(str(point) for point in missed if point.kind != "toggle"),
+        *(f"{n} x {name}" for name, n in by_signal.most_common()),
+    ]
+    for line in listed[:_MOST_LISTED]:
+        show_line(out, "Missed", line)
+    for waiver in stale:
+        show_line(out, "Stale waiver", f"{waiver.file} {waiver.pattern}", style="bold red")
+    show_table(out, ("Coverage", "Reached", "Missed", "Waived", "Share", "Target"), rows)
+    return met
+
+
+@click.command()
+@program.rtl_option
+@program.jobs_option
+def main(rtl: str | None, jobs: int) -> bool:
+    """Measure what the cocotb suites and the native harness reach."""
+    design, counts = Design(runner.SMALL_CORE, read_rtl(rtl)), Counter[Point]()
+    with tempfile.TemporaryDirectory(prefix="pyexport-") as folder:
+        for part in program.spread("Covering", lambda run: run(design, Path(folder)), (_run_suites, _run_native), jobs):
+            counts.update(part)
+    text = (resources.files(__package__) / "waivers.toml").read_bytes()
+    return judge(
+        counts, msgspec.toml.decode(text, type=dict[str, list[Waiver]]).get("waiver", []), dict(design.sources)
+    )
+
+
+if __name__ == "__main__":
+    program.run(main)

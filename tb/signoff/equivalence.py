@@ -1,0 +1,106 @@
+"""Proves that a mutant behaves as the core does at its ports, for ever, on any input.
+
+Memories and multipliers are cut out of both and replaced by one that may give anything, but the same for the same
+question. Any difference in what is written counts as a difference. So a proof is sound, and some equivalent
+mutants have none. Both start from zero.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyexport.errors import ToolError
+from pyexport.targets.design import TOP
+from pyexport.tools.cache import cache_key, cached_folder
+from pyexport.tools.programs import YOSYS, require
+
+from .mutants import SELECT, SELECT_BITS, MutantSet
+
+_SIDES = {"gold": "original.il", "gate": "mutants.il"}
+_CUT = ["rename -enumerate -pattern cut_% t:$mul", "expose -evert t:$mem_v2 t:$mul", "opt_clean -purge"]
+_QUESTIONS = {"RD_DATA": ("RD_ADDR",), "Y": ("A", "B")}
+
+
+def _miter(mutants: MutantSet, widths: dict[str, int]) -> str:
+    """``widths`` has the ports that cutting added, each named ``cell.PORT``."""
+    shared = {name: bits for name, (is_input, bits) in mutants.ports.items() if is_input} | {SELECT: SELECT_BITS}
+    own = {name: bits for name, (is_input, bits) in mutants.ports.items() if not is_input} | widths
+    free = {
+        f"\\free_{side}_{name} ": bits
+        for side in _SIDES
+        for name, bits in widths.items()
+        if name.endswith(tuple(_QUESTIONS))
+    }
+
+    def wire(side: str, name: str) -> str:
+        return f"\\{side}_{name} "
+
+    def same(cell: str, *ports: str) -> str:
+        return " && ".join(f"{wire('gold', f'{cell}.{port}')} == {wire('gate', f'{cell}.{port}')}" for port in ports)
+
+    lines = [
+        f"module miter({', '.join(f'input [{bits - 1}:0] {name}' for name, bits in (shared | free).items())}, output bad);"
+    ]
+    lines += [f"wire [{bits - 1}:0] {wire(side, name)};" for side in _SIDES for name, bits in own.items()]
+    lines += ["reg started = 0; always @(posedge clk) started <= 1;"]
+    for side in _SIDES:
+        ports = {name: name for name in shared if side == "gate" or name != SELECT} | {"rst_n": "rst_n && started"}
+        ports |= {name: wire(side, name) for name in own}
+        lines.append(
+            f"{side} u_{side} ({', '.join(f'.{chr(92)}{port} ({signal})' for port, signal in ports.items())});"
+        )
+    agreeing = [f"{mutants.visible('gold_')} == {mutants.visible('gate_')}"]
+    for cell, _, port in (name.rpartition(".") for name in widths):
+        name = f"{cell}.{port}"
+        if port in _QUESTIONS:
+            lines.append(f"assign {wire('gold', name)} = \\free_gold_{name} ;")
+            lines.append(
+                f"assign {wire('gate', name)} = {same(cell, *_QUESTIONS[port])} ? \\free_gold_{name} : \\free_gate_{name} ;"
+            )
+        elif port == "WR_EN":
+            agreeing.append(f"{same(cell, port)} && (!{wire('gold', name)} || {same(cell, 'WR_ADDR', 'WR_DATA')})")
+    return "\n".join([*lines, f"assign bad = started && !({' && '.join(agreeing)});", "endmodule\n"])
+
+
+@dataclass(frozen=True)
+class Prover:
+    folder: Path
+
+    @classmethod
+    def make(cls, mutants: MutantSet) -> "Prover":
+        yosys = require(YOSYS)
+
+        def fill(folder: Path) -> None:
+            for side, file in _SIDES.items():
+                script = [
+                    f"read_rtlil {mutants.folder / file}",
+                    *_CUT,
+                    f"rename {TOP} {side}",
+                    f"write_rtlil {side}.il",
+                ]
+                yosys.run(["-q", "-p", "; ".join([*script, f"write_json {side}.json"])], folder)
+            ports = json.loads((folder / "gold.json").read_text())["modules"]["gold"]["ports"]
+            widths = {name: len(port["bits"]) for name, port in ports.items() if name not in mutants.ports}
+            (folder / "miter.v").write_text(_miter(mutants, widths))
+            script = ["read_rtlil gold.il", "read_rtlil gate.il", "read_verilog miter.v", "hierarchy -check -top miter"]
+            script += [
+                "proc",
+                "flatten",
+                "setundef -zero -init -undriven",
+                "techmap",
+                "opt -fast",
+                "dffunmap",
+                "aigmap",
+            ]
+            yosys.run(["-q", "-p", "; ".join([*script, "opt_clean", "write_aiger -zinit -symbols miter.aig"])], folder)
+
+        return cls(cached_folder(f"builds/miter-{cache_key(mutants.folder, Path(__file__).read_bytes())}", fill))
+
+    def proves_equivalent(self, mutant: int, seconds: int) -> bool:
+        fixing = [f"cof {SELECT}[{bit}] {mutant >> bit & 1}" for bit in range(SELECT_BITS)]
+        script = ["read miter.aig", "logic", *fixing, "strash", "lcorr", "scorr", f"pdr -T {seconds}"]
+        said = require(YOSYS).run(["-q", "; ".join(script)], self.folder, "yosys-abc")
+        if not re.search(r"Property proved|was asserted|Property UNDECIDED|is combinational", said):
+            raise ToolError(f"ABC gave no answer on mutant {mutant}:\n{said}")
+        return "Property proved" in said

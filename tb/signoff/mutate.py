@@ -1,0 +1,143 @@
+"""``make mutate``: do the benches notice when Yosys changes one bit of the core's logic?"""
+
+import json
+import re
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from importlib import resources
+from pathlib import Path
+
+import click
+import msgspec
+
+from pyexport.cli.output import console
+from pyexport.errors import GateError, ToolError
+from pyexport.reports.terminal import show_line, show_table
+from pyexport.targets import verilator
+from pyexport.targets.design import Design, packaged, read_rtl
+from pyexport.targets.simulation import Launch
+from pyexport.tools.cache import cache_key
+from pyexport.tools.programs import VERILATOR_COCOTB, require
+
+from ..suites import runner
+from . import program, stimulus
+from .equivalence import Prover
+from .mutants import SELECT, SELECT_BITS, Mutant, MutantSet
+from .recording import Recording
+
+TARGET = 0.99
+_PROOF_SECONDS = 10
+
+
+class Fate(StrEnum):
+    NATIVE = "caught by the native bench"
+    COCOTB = "caught by a cocotb test"
+    PROVED = "proved equivalent"
+    ARGUED = "argued equivalent in equivalents.toml"
+    SURVIVED = "survived"
+
+
+@dataclass(frozen=True)
+class Argument:
+    mutants: list[str]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Benches:
+    native: Launch
+    models: list[stimulus.Model]
+    recording: Recording
+    prover: Prover
+
+    def _cocotb_failure(self, number: int, tests: list[str]) -> str | None:
+        settings = {"COCOTB_TEST_FILTER": "|".join(f"{re.escape(name)}$" for name in tests), "COCOTB_MAX_FAILURES": "1"}
+        with tempfile.TemporaryDirectory(prefix="pyexport-") as folder:
+            settings["COCOTB_RANDOM_SEED"] = "1"
+            cases = self.recording.suites.run(runner.SUITES, Path(folder), settings, [f"+{SELECT}={number}"])
+        return next((case.name for case in cases if case.failure), None)
+
+    def fate(self, number: int) -> tuple[Fate, str]:
+        launch = replace(self.native, command=[*self.native.command, f"+{SELECT}={number}"])
+        if failure := stimulus.first_failure(launch, runner.SMALL_CORE, self.models):
+            return Fate.NATIVE, failure
+        suspects = self.recording.suspects(number)
+        for tests in filter(None, (suspects[:3], suspects[3:])):
+            if failure := self._cocotb_failure(number, tests):
+                return Fate.COCOTB, failure
+        if not suspects and self.prover.proves_equivalent(number, _PROOF_SECONDS):
+            return Fate.PROVED, ""
+        return Fate.SURVIVED, f"its outputs differ in {suspects[0]}" if suspects else ""
+
+
+def _benches(mutants: MutantSet) -> Benches:
+    native = verilator.prepare(mutants.design(), 1, False, tool=require(VERILATOR_COCOTB))
+    benches = Benches(native, list(stimulus.models(runner.SMALL_CORE)), Recording.make(mutants), Prover.make(mutants))
+    if (unchanged := benches.fate(0))[0] is not Fate.PROVED:
+        raise GateError(
+            f"with no mutant in effect the core is {unchanged[0]} ({unchanged[1]}), so no catch would count."
+        )
+    return benches
+
+
+def _fates(mutants: MutantSet, folder: Path, jobs: int) -> dict[Mutant, tuple[Fate, str]]:
+    """Each is logged as it is found. The log's name changes with the RTL, the mutants and the benches."""
+    key = cache_key(
+        mutants.folder.name, packaged("tb.suites", ".py"), packaged("tb.signoff", ".py"), packaged("tb", ".cpp", ".h")
+    )
+    log = folder / f"{key}.jsonl"
+    folder.mkdir(parents=True, exist_ok=True)
+    # A line that was cut short has no end.
+    lines = log.read_text().split("\n")[:-1] if log.exists() else []
+    known = {number: (Fate(fate), detail) for number, _, fate, detail in map(json.loads, lines)}
+    log.write_text("".join(f"{line}\n" for line in lines))
+    if left := [mutant for mutant in mutants.mutants if mutant.number not in known]:
+        console().print(f"{len(left):,} of {len(mutants.mutants):,} mutants to run; the log is {log}")
+        benches = _benches(mutants)
+        found = program.spread("Mutants", lambda mutant: benches.fate(mutant.number), left, jobs)
+        with log.open("a", buffering=1) as stream:
+            for mutant, fate in zip(left, found, strict=True):
+                known[mutant.number] = fate
+                stream.write(json.dumps([mutant.number, str(mutant), *fate]) + "\n")
+    return {mutant: known[mutant.number] for mutant in mutants.mutants}
+
+
+def judge(fates: dict[str, tuple[Fate, str]], arguments: list[Argument]) -> bool:
+    """An argument counts only for a mutant that no test saw differ. ``fates`` are by number and name."""
+    argued = {name for argument in arguments for name in argument.mutants}
+    out, counts = console(), Counter[Fate]()
+    for label, (fate, detail) in fates.items():
+        fate = Fate.ARGUED if fate is Fate.SURVIVED and not detail and label.partition(" ")[2] in argued else fate
+        counts[fate] += 1
+        if fate is Fate.SURVIVED:
+            show_line(out, "Survived", f"{label} {detail}".strip())
+    show_table(out, ("Mutants", "Fate"), ((f"{counts[fate]:,}", fate) for fate in Fate))
+    caught = counts[Fate.NATIVE] + counts[Fate.COCOTB]
+    due = caught + counts[Fate.SURVIVED]
+    out.print(
+        f"{caught:,} of the {due:,} not shown equivalent were caught: {caught / max(due, 1):.2%}; the target is {TARGET:.0%}"
+    )
+    return caught > 0 and caught / due >= TARGET
+
+
+@click.command()
+@click.option("--count", type=click.IntRange(1, (1 << SELECT_BITS) - 1), default=1000, show_default=True)
+@click.option("--seed", type=click.IntRange(1), default=1, show_default=True)
+@click.option("--log", default="build/mutants", metavar="DIR", show_default=True, help="A stopped run resumes from it.")
+@program.rtl_option
+@program.jobs_option
+def main(count: int, seed: int, log: str, rtl: str | None, jobs: int) -> bool:
+    """Run mutants of the small core against the native bench and the cocotb suites."""
+    mutants = MutantSet.make(Design(runner.SMALL_CORE, read_rtl(rtl)), count, seed)
+    if len(mutants.mutants) < count:
+        raise ToolError(f"Yosys gave only {len(mutants.mutants):,} mutants. Ask for fewer.")
+    fates = _fates(mutants, Path(log), jobs)
+    text = (resources.files(__package__) / "equivalents.toml").read_bytes()
+    arguments = msgspec.toml.decode(text, type=dict[str, list[Argument]]).get("equivalent", [])
+    return judge({f"{mutant.number} {mutant}": fate for mutant, fate in fates.items()}, arguments)
+
+
+if __name__ == "__main__":
+    program.run(main)

@@ -1,0 +1,45 @@
+"""What the sign-off programs share."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import click
+from threadpoolctl import threadpool_limits
+
+from pyexport.cli.output import console, progress_bar
+from pyexport.errors import PyexportError
+from pyexport.reports.terminal import show_line
+from pyexport.tools.programs import usable_cores
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+jobs_option = click.option("--jobs", type=click.IntRange(1), default=usable_cores(), help="[default: all cores]")
+rtl_option = click.option("--rtl", metavar="DIR", help="Take the core's Verilog from this copy of hdl/.")
+
+
+def spread(label: str, work: Callable[[Item], Answer], items: Iterable[Item], jobs: int) -> Iterator[Answer]:
+    """The answers, in order. Threads will do, as the work is in other processes."""
+    items, pool = list(items), ThreadPoolExecutor(jobs)
+    try:
+        with progress_bar(label) as progress, threadpool_limits(1):
+            for done, answer in enumerate(pool.map(work, items), 1):
+                progress(done, len(items))
+                yield answer
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def run(command: click.Command) -> None:
+    """``command`` returns whether its targets were met."""
+    try:
+        met = command.main(standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except PyexportError as error:
+        show_line(console(stderr=True), "error:", str(error))
+        sys.exit(error.exit_code)
+    sys.exit(met is False)

@@ -1,0 +1,109 @@
+"""Finds the cocotb tests that a mutant could fail, without running them.
+
+The suites run once on the unchanged core while its pins are recorded. If a mutant answers those inputs with the
+same outputs, the test would pass again. Only the tests in which it doesn't are then run for real.
+"""
+
+import json
+import subprocess
+from bisect import bisect_left
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+
+from pyexport.errors import GateError
+from pyexport.targets import verilator
+from pyexport.targets.design import TOP, packaged
+from pyexport.tools.cache import cache_key, cached_folder
+from pyexport.tools.programs import VERILATOR_COCOTB, require
+
+from ..suites import runner
+from .mutants import SELECT, MutantSet
+
+_BENCH = "pyexport_bench"
+
+
+def _layout(mutants: MutantSet) -> tuple[str, int, int]:
+    """The inputs as a concatenation, their width, and that of the outputs."""
+    inputs = {name: bits for name, (is_input, bits) in mutants.ports.items() if is_input and name != "clk"}
+    outputs = sum(bits for is_input, bits in mutants.ports.values() if not is_input)
+    return f"{{{', '.join(inputs)}}}", sum(inputs.values()), outputs
+
+
+def _recorder(mutants: MutantSet) -> str:
+    return f"""
+    integer pins = 0;
+    initial if ($test$plusargs("record")) pins = $fopen("pins.txt", "w");
+    always @(posedge clk) if (pins != 0) $fwrite(pins, "%0d %h %h\\n", $time, {_layout(mutants)[0]}, {mutants.visible()});
+    final if (pins != 0) $fclose(pins);
+"""
+
+
+def _player(mutants: MutantSet) -> str:
+    inputs, input_bits, output_bits = _layout(mutants)
+    ports = {name: bits for name, (_, bits) in mutants.ports.items() if name != "clk"}
+    return f"""
+module {_BENCH} (input wire clk);
+    {" ".join(f"wire [{bits - 1}:0] {name};" for name, bits in ports.items())}
+    {TOP} dut (.*);
+
+    reg [{input_bits - 1}:0]  driven = 0, next_driven;
+    reg [{output_bits - 1}:0] recorded = 0, next_recorded;
+    reg [63:0] now = 0, next_now;
+    integer    pins, rest = 0;
+    assign {inputs} = driven;
+
+    initial pins = $fopen("pins.txt", "r");
+    always @(posedge clk) begin
+        rest <= rest - (rest != 0);
+        if (rst_n && rest == 0 && {mutants.visible()} != recorded) begin
+            $display("differs at %0d", now);
+            rest <= 50;
+        end
+        if ($fscanf(pins, "%d %h %h\\n", next_now, next_driven, next_recorded) != 3) $finish;
+        {{now, driven, recorded}} <= {{next_now, next_driven, next_recorded}};
+    end
+endmodule
+"""
+
+
+@dataclass(frozen=True)
+class Recording:
+    suites: runner.Built
+    folder: Path
+
+    @classmethod
+    def make(cls, mutants: MutantSet) -> "Recording":
+        design, tool = mutants.design(_recorder(mutants)), require(VERILATOR_COCOTB)
+        suites, clock = runner.build("verilator", design), packaged("tb.dut", ".cpp")
+        flags = [*verilator.BUILD, *verilator.LENIENT, "--top-module", _BENCH, "mutants.v", "player.v"]
+
+        def build(folder: Path) -> None:
+            for name, text in {**mutants.design().sources, **clock, "player.v": _player(mutants).encode()}.items():
+                (folder / name).write_bytes(text)
+            tool.run([*flags, str(folder / "clock.cpp")], folder)
+            verilator.make(tool, _BENCH, folder)
+
+        player = cached_folder(f"builds/player-{cache_key(mutants.folder, tool.banner, _player(mutants))}", build)
+
+        def record(folder: Path) -> None:
+            cases = suites.run(runner.SUITES, folder, {"COCOTB_RANDOM_SEED": "1"}, ["+record"])
+            if failed := [case for case in cases if case.failure]:
+                raise GateError(f"{failed[0].name} fails with no mutant in effect: {failed[0].failure}")
+            ends = accumulate(case.nanoseconds for case in cases)
+            (folder / "tests.json").write_text(
+                json.dumps({case.name: end for case, end in zip(cases, ends, strict=True)})
+            )
+            (folder / "player").symlink_to(player / "obj/harness")
+
+        key = cache_key(suites.launch.command, player, packaged("tb.suites", ".py"))
+        return cls(suites, cached_folder(f"builds/recording-{key}", record))
+
+    def suspects(self, mutant: int) -> list[str]:
+        """The tests in which the mutant's outputs differ, the shortest first."""
+        said = subprocess.run(["./player", f"+{SELECT}={mutant}"], cwd=self.folder, capture_output=True, check=True)
+        tests = json.loads((self.folder / "tests.json").read_text())
+        names, ends = list(tests), list(tests.values())
+        times = [int(line.split()[-1]) for line in said.stdout.splitlines() if line.startswith(b"differs")]
+        found = {min(bisect_left(ends, time), len(ends) - 1) for time in times}
+        return [names[at] for at in sorted(found, key=lambda at: ends[at] - (ends[at - 1] if at else 0))]

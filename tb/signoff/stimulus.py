@@ -1,0 +1,109 @@
+"""A fixed set of models and samples for the native harness: the bulk that cocotb is too slow for."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pyexport import reference
+from pyexport.arrays import Ints
+from pyexport.bundle import Layer, Table
+from pyexport.checks.directed import directed_vectors
+from pyexport.checks.scoreboard import Part, score
+from pyexport.checks.synthetic import corner_layer, random_inputs, random_layers
+from pyexport.core import timing
+from pyexport.core.config import CoreConfig
+from pyexport.core.driver import Driver, Mode
+from pyexport.core.image import Image, pack
+from pyexport.core.link import CoreFault
+from pyexport.core.registers import Register
+from pyexport.targets.simulation import Launch, Simulation
+
+from ..regress import random_bundle
+from ..suites import bad_images
+
+_TIMEOUT = 120
+
+
+@dataclass(frozen=True, eq=False)
+class _Run:
+    inputs: Ints
+    mode: Mode
+    expected: Sequence[reference.LayerValues]
+    counts: timing.Counts
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    layers: Sequence[Layer]
+    image: Image
+    runs: Sequence[_Run]
+
+
+def _model(name: str, layers: Sequence[Layer], core: CoreConfig, *runs: tuple[Ints, Mode]) -> Model:
+    def run(inputs: Ints, mode: Mode) -> _Run:
+        used = layers if mode.only_layer is None else [layers[mode.only_layer]]
+        return _Run(
+            inputs, mode, reference.run_layers(used, inputs), timing.counts(used, core, inputs, mode.skip_zeros)
+        )
+
+    return Model(name, layers, pack(layers, core), [run(*each) for each in runs])
+
+
+def _exercised(name: str, layers: Sequence[Layer], core: CoreConfig, seed: int, samples: int) -> Model:
+    rng = np.random.default_rng(seed)
+    inputs = random_inputs(rng, layers[0].input, samples, layers[0].inputs)
+    chosen = int(rng.integers(len(layers)))
+    vectors = directed_vectors(layers[chosen], False, rng).inputs[[0, -2, -1]]
+    modes = [Mode(pacing_seed=seed), Mode(trace=False), Mode(skip_zeros=False)]
+    return _model(name, layers, core, *((inputs, mode) for mode in modes), (vectors, Mode(only_layer=chosen)))
+
+
+def _with_every_table(core: CoreConfig, rng: np.random.Generator) -> list[Layer]:
+    layers = bad_images.chain(core.tables, core)
+    return [replace(layer, table=Table(rng.integers(-128, 128, 257), layer.scaled)) for layer in layers]
+
+
+def models(core: CoreConfig) -> Iterator[Model]:
+    """Short ones come first, so that a wrong core is found out soon."""
+    rng = np.random.default_rng(0)
+    for seed in range(30):
+        yield _exercised(f"random network {seed}", random_bundle(seed, core, 12, deepest=4).layers, core, seed, 5)
+    for number in range(150):
+        layer, inputs = corner_layer(rng, core, core.max_width)
+        yield _model(f"corner layer {number}", [layer], core, (inputs, Mode()))
+    for seed in range(6):
+        sizes = (core.max_width, 5, core.max_width) if seed % 2 else (3, core.max_width, 4)
+        yield _exercised(f"widest network {seed}", random_layers(rng, sizes, core), core, seed, 3)
+    yield _exercised("every table", _with_every_table(core, rng), core, 0, 40)
+    yield _exercised("most layers", bad_images.chain(core.max_layers, core), core, 0, 2)
+    for name, shape in (("neurons", bad_images.filling_neurons(core)), ("rows", bad_images.filling_rows(core))):
+        yield _exercised(f"most {name}", bad_images.plain_layers(shape, core), core, 0, 1)
+
+
+def _failure(driver: Driver, run: _Run) -> str | None:
+    part = Part.TRACED if run.mode.trace else Part.UNTRACED
+    if wrong := score(run.expected, driver.run(run.inputs, run.mode), part, first_layer=run.mode.only_layer or 0).first:
+        return str(wrong)
+    busy = driver.read(Register.BUSY_CYCLES) if run.mode.pacing_seed is None else run.counts.busy_cycles
+    counted = timing.Counts(busy, driver.read(Register.MAC_CYCLES), driver.read(Register.SKIPPED_INPUTS))
+    return None if counted == run.counts else f"the counters gave {counted}, not {run.counts}"
+
+
+def first_failure(launch: Launch, core: CoreConfig, stimulus: Sequence[Model]) -> str | None:
+    """Through the same driver and scoreboard as ``verify``, and against the timing model."""
+    with closing(Simulation(launch, {}, _TIMEOUT)) as simulation:
+        driver, name = Driver(simulation, core), "the identity"
+        try:
+            driver.identify()
+            for model in stimulus:
+                name = model.name
+                driver.load(model.layers, model.image)
+                if failure := next(filter(None, (_failure(driver, run) for run in model.runs)), None):
+                    return f"{name}: {failure}"
+        except CoreFault as fault:
+            return f"{name}: {fault}"
+        simulation.finish()
+    return None

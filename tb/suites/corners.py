@@ -1,0 +1,54 @@
+"""Every rounding and overflow mode at its ties and limits, and every way of running a layer."""
+
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import cocotb
+import numpy as np
+
+from pyexport.arithmetic import Format, Overflow, Rounding
+from pyexport.bundle import Table
+from pyexport.checks.directed import directed_vectors
+from pyexport.checks.synthetic import corner_layer
+from pyexport.core.driver import Mode
+
+from .bad_images import plain_layers
+from .harness import Harness
+
+
+@cocotb.test(timeout_time=2, timeout_unit="ms")
+@cocotb.parametrize(rounding=list(Rounding))
+async def ties_and_limits(dut: Any, rounding: Rounding) -> None:
+    bench = await Harness.start(dut)
+    for overflow, signed in product(Overflow, (False, True)):
+        layer, inputs = corner_layer(bench.rng, bench.core, 24)
+        form = Format(7, signed, zero=0 if signed else 64)
+        clamp = (form.low, form.high)
+        await bench.load_layers([replace(layer, rounding=rounding, overflow=overflow, scaled=form, clamp=clamp)])
+        await bench.check(inputs, Mode())
+
+
+@cocotb.test(timeout_time=2, timeout_unit="ms")
+@cocotb.parametrize(bits=[6, 16])
+async def a_table_of_either_kind(dut: Any, bits: int) -> None:
+    bench = await Harness.start(dut)
+    layer, inputs = corner_layer(bench.rng, bench.core, 24)
+    form, table = Format(bits), Table(bench.rng.integers(-(1 << 15), 1 << 15, 257), Format(16))
+    await bench.load_layers([replace(layer, scaled=form, clamp=(form.low, form.high), table=table)])
+    await bench.check(inputs, Mode())
+
+
+@cocotb.test(timeout_time=2, timeout_unit="ms")
+async def every_mode_with_every_tile_remainder_and_zero_run(dut: Any) -> None:
+    bench = await Harness.start(dut)
+    lanes = bench.core.lanes
+    sizes = (5, lanes, 1, max(lanes - 1, 1), 2 * lanes, lanes + 1, 2 * lanes - 1)
+    await bench.load_layers(plain_layers(sizes, bench.core))
+    first = bench.layers[0]
+    other = first.input.low if first.input.zero == first.input.high else first.input.high
+    inputs = np.where([[1, 1, 1, 1, 1], [0, 1, 0, 1, 0], [0, 0, 0, 0, 0]], other, first.input.zero)
+    extremes = directed_vectors(first, False, bench.rng).inputs[-2:]
+    for trace, skip_zeros in product((False, True), repeat=2):
+        await bench.check(inputs, Mode(trace, skip_zeros))
+        await bench.check(extremes, Mode(trace, skip_zeros, only_layer=0))

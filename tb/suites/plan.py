@@ -1,0 +1,137 @@
+"""The test plan of docs/signoff.md, as functional coverage. Its own test, run last, writes the counts."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import cocotb
+import numpy as np
+from cocotb_coverage.coverage import CoverPoint, coverage_db
+
+from pyexport import reference
+from pyexport.arithmetic import Overflow, Rounding
+from pyexport.arrays import Ints
+from pyexport.bundle import Layer
+from pyexport.core.config import CoreConfig
+from pyexport.core.driver import Mode
+from pyexport.core.registers import ErrorCode
+
+from .monitors import Channel
+
+RESULTS = "functional.json"
+LONG_STALL = 1000
+PLAN: dict[str, Iterable[Any]] = {
+    "tie": product(map(str, Rounding), ("positive", "negative")),
+    "beyond the format": product(map(str, Overflow), ("low", "high"), ("signed", "unsigned")),
+    "accumulator": ("exact", "wrapped", "at its highest", "at its lowest"),
+    "shift": ("left", "none", "right", "past the product"),
+    "activation": ("linear", "clamped", "table", "interpolated table"),
+    "tiles": product(("one", "several"), ("full", "one neuron", "one short")),
+    "zero run": product(("none", "leading", "inner", "trailing", "everything"), ("skipped", "kept")),
+    "mode": product(("traced", "untraced"), ("skipping", "dense"), ("all layers", "one layer")),
+    "stall": ("aw", "w", "b", "ar", "r", "sample", "result", "trace"),
+    "long stall": ("b", "r", "sample", "result", "trace"),
+    "gap inside a frame": ("image", "sample"),
+    "write order": ("address first", "data first", "together"),
+    "response": [*product("b", (0, 2, 3)), *product("r", (0, 3))],
+    "error": [error.name for error in ErrorCode],
+    "reset": product(("hard", "soft"), ("idle", "loading", "sample arriving", "computing", "output waiting")),
+}
+
+
+def _sampler(name: str, bins: Iterable[Any]) -> Callable[[Any], None]:
+    sample: Callable[[Any], None] = CoverPoint(f"plan.{name}", bins=list(bins))(lambda _: None)
+    return sample
+
+
+_SAMPLERS = {name: _sampler(name, bins) for name, bins in PLAN.items()}
+
+
+def cover(point: str, value: Any, happened: object = True) -> None:
+    if happened:
+        _SAMPLERS[point](value)
+
+
+def _cover_arithmetic(layer: Layer, inputs: Ints, values: reference.LayerValues) -> None:
+    exact = (inputs - layer.input.zero) @ layer.weights + layer.biases
+    lowest, highest = layer.accumulator_limits
+    cover("accumulator", "wrapped" if (exact != values.accumulators).any() else "exact")
+    cover("accumulator", "at its lowest", (exact == lowest).any())
+    cover("accumulator", "at its highest", (exact == highest).any())
+
+    products = values.accumulators.astype(object) * layer.multipliers
+    unit = 2 ** np.maximum(layer.shifts, 0).astype(object)
+    # A tie counts only where the clamp lets it show.
+    ties = products[(2 * (products % unit) == unit) & ~values.too_low & ~values.too_high]
+    cover("tie", (layer.rounding, "positive"), (ties > 0).any())
+    cover("tie", (layer.rounding, "negative"), (ties < 0).any())
+    for kind, chosen in (("left", layer.shifts < 0), ("none", layer.shifts == 0), ("right", layer.shifts > 0)):
+        cover("shift", kind, chosen.any())
+    cover("shift", "past the product", ((products != 0) & (2 * abs(products) < unit)).any())
+
+    form, whole = layer.scaled, layer.clamp == (layer.scaled.low, layer.scaled.high)
+    for side, beyond in (("low", values.too_low), ("high", values.too_high)):
+        cover(
+            "beyond the format", (layer.overflow, side, "signed" if form.signed else "unsigned"), whole and beyond.any()
+        )
+    table = "interpolated table" if form.bits > 8 else "table"
+    cover("activation", table if layer.table else "linear" if whole else "clamped")
+
+
+def _cover_zero_runs(zeros: Any, fate: str) -> None:
+    some = ~zeros.all(axis=1)
+    inner = (np.diff(zeros.astype(int), axis=1) == 1).sum(axis=1) > zeros[:, -1]
+    runs = {"none": ~zeros.any(axis=1), "leading": some & zeros[:, 0], "inner": inner}
+    for kind, samples in {**runs, "trailing": some & zeros[:, -1], "everything": ~some}.items():
+        cover("zero run", (kind, fate), samples.any())
+
+
+def cover_run(core: CoreConfig, layers: Sequence[Layer], inputs: Ints, mode: Mode) -> None:
+    """For samples that have just been compared."""
+    how = ("traced" if mode.trace else "untraced", "skipping" if mode.skip_zeros else "dense")
+    cover("mode", (*how, "all layers" if mode.only_layer is None else "one layer"))
+    for layer, values in zip(layers, reference.run_layers(layers, inputs), strict=True):
+        tiles = "one" if layer.outputs <= core.lanes else "several"
+        for kind, remainder in (("full", 0), ("one neuron", 1), ("one short", core.lanes - 1)):
+            cover("tiles", (tiles, kind), layer.outputs % core.lanes == remainder)
+        _cover_zero_runs(inputs == layer.input.zero, "skipped" if mode.skip_zeros else "kept")
+        if mode.trace:
+            _cover_arithmetic(layer, inputs, values)
+        inputs = values.activations
+
+
+class BusCoverage:
+    """Called on every cycle, so it samples only when something has just happened."""
+
+    def __init__(self) -> None:
+        self._in_frame: set[str] = set()
+        self._address_lead = 0
+
+    def __call__(self, channels: dict[str, Channel]) -> None:
+        for name, channel in channels.items():
+            if channel.offered is None:
+                if name in self._in_frame:
+                    self._in_frame.remove(name)
+                    cover("gap inside a frame", name)
+            elif channel.taken is None:
+                cover("stall", name, channel.stalled_for == 1)
+                cover("long stall", name, channel.stalled_for == LONG_STALL)
+            elif name in ("b", "r"):
+                cover("response", (name, channel.taken[-1]))
+            elif name in ("image", "sample"):
+                (self._in_frame.discard if channel.taken[1] else self._in_frame.add)(name)
+        address, data = (channels[name].taken is not None for name in ("aw", "w"))
+        if (address or data) and self._address_lead == 0:
+            cover("write order", "together" if address == data else "address first" if address else "data first")
+        self._address_lead += address - data
+
+
+@cocotb.test()
+async def write_the_counts(dut: Any) -> None:
+    hits = {
+        name: {str(key): count for key, count in coverage_db[f"plan.{name}"].detailed_coverage.items()} for name in PLAN
+    }
+    Path(RESULTS).write_text(json.dumps(hits))
+    assert any(any(bins.values()) for bins in hits.values()), "no suite ran before this one"
