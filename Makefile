@@ -5,6 +5,7 @@ SIM      ?= icarus
 SAMPLES  ?= 100
 NETWORKS ?= 10
 SEED     ?= 1
+MUTANTS  ?= 1000
 export MODEL DATA LABELS INPUT_SCALE SAMPLES SIM SEED CORPUS
 
 VENV     := .venv/bin/python
@@ -12,7 +13,7 @@ PYEXPORT := $(VENV) -m pyexport
 INSTALL  := $(VENV) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help setup sim test test-corpus regress lint bench generate clean
+.PHONY: help setup sim test test-corpus regress lint coverage formal mutate soak signoff bench generate clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
@@ -54,6 +55,26 @@ lint: setup ## Run ruff, mypy and Verilator's lint
 	$(VENV) -m ruff format --check .
 	$(VENV) -m mypy
 	$(VENV) -m pyexport.tb.lint
+
+coverage: setup ## Measure line, branch, toggle and functional coverage
+	@$(PYEXPORT) doctor --quiet --install verilator-cocotb
+	@$(VENV) -m pyexport.tb.signoff.coverage $(ARGS)
+
+formal: setup ## Run the proofs, and see each fail on a broken design
+	@$(INSTALL) --editable '.[formal]'
+	@$(VENV) -m pyexport.tb.signoff.formal $(ARGS)
+
+mutate: setup ## Run mutants of the core against the benches; a stopped run resumes [MUTANTS= SEED=]
+	@$(PYEXPORT) doctor --quiet --install verilator-cocotb yosys
+	@$(VENV) -m pyexport.tb.signoff.mutate --count $(MUTANTS) --seed $(SEED) $(ARGS)
+
+soak: setup ## Run 100 seeds, 1,000 random networks and 1,000 planted faults [MODEL=]
+	@$(PYEXPORT) doctor --quiet --install icarus verilator verilator-cocotb
+	@$(VENV) -m pyexport.tb.signoff.soak seeds
+	@$(VENV) -m pyexport.tb.signoff.soak networks
+	@$(VENV) -m pyexport.tb.signoff.soak faults $${MODEL:+--model "$$MODEL"}
+
+signoff: coverage formal mutate soak ## All four of those
 
 bench: setup ## Measure speed and memory [MODEL= DATA= for a 784-500-10 and its test images; ARGS=]
 	@$(INSTALL) --editable '.[bench]'

@@ -25,7 +25,7 @@ module mlp_weight_ram #(
     localparam integer BANK_W     = BANKS > 1 ? ADDR_W - OFFSET_W : 1;
 
     wire [ADDR_W-1:0] address = write ? write_addr : read_addr;
-    wire [BANK_W-1:0] bank    = BANKS > 1 ? address[ADDR_W-1-:BANK_W] : {BANK_W{1'b0}};
+    wire [BANK_W-1:0] bank    = address[ADDR_W-1-:BANK_W] & {BANK_W{BANKS > 1}};
     wire [BANKS-1:0]  chosen  = {{(BANKS - 1) {1'b0}}, read || write} << bank;
 
     // A preloaded word must not be written before the first clock.

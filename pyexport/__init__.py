@@ -1,5 +1,6 @@
 """Export an MLP to fixed point, and verify it bit for bit on a Verilog core. See docs/python.md."""
 
+from pyexport.board import SimulatedBoard
 from pyexport.bundle import Bundle, load_bundle, save_bundle
 from pyexport.checks.merge import merge_results
 from pyexport.checks.result import Result
@@ -16,6 +17,7 @@ from pyexport.prediction import Prediction, predict
 from pyexport.reports.assertion import assert_passed
 from pyexport.reports.json_file import read_json, write_json
 from pyexport.reports.junit import write_junit
+from pyexport.synthesis import Synthesis, synthesise
 from pyexport.tools.install import doctor
 from pyexport.verification import verify
 
@@ -30,6 +32,8 @@ __all__ = [
     "PyexportError",
     "Result",
     "Scoreboard",
+    "SimulatedBoard",
+    "Synthesis",
     "ToolError",
     "assert_passed",
     "compare",
@@ -44,6 +48,7 @@ __all__ = [
     "predict",
     "read_json",
     "save_bundle",
+    "synthesise",
     "verify",
     "write_json",
     "write_junit",

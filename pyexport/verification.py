@@ -1,32 +1,34 @@
 """``verify``: a bundle and data in, three verdicts out."""
 
-import time
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from dataclasses import replace
 
 from threadpoolctl import threadpool_limits
 
+from pyexport.board import DEFAULT_BAUD
+from pyexport.board.attach import attach
 from pyexport.bundle import Bundle
 from pyexport.checks import directed as directed_vectors
-from pyexport.checks.dispatch import Progress, check_all
+from pyexport.checks.core_run import CoreRun
+from pyexport.checks.dispatch import Progress
 from pyexport.checks.plan import Plan
-from pyexport.checks.replay import Place, run_again
-from pyexport.checks.result import Result, Scope
+from pyexport.checks.replay import Place
+from pyexport.checks.result import Result
 from pyexport.checks.worker import Job
 from pyexport.checks.workload import Workload
-from pyexport.core.config import CoreConfig
-from pyexport.core.fit import resolve_core
+from pyexport.core.config import NAMED_CORES, CoreConfig
+from pyexport.core.fit import fits, resolve_core
 from pyexport.core.image import WeightFault, pack
 from pyexport.core.preload import read_preload_files
 from pyexport.data import Data
 from pyexport.data.dataset import Raw
 from pyexport.dut import DesignRun
-from pyexport.errors import InputError, PyexportError
+from pyexport.errors import InputError
 from pyexport.files import PathLike
-from pyexport.targets import find_target
+from pyexport.targets import SIMULATORS, find_target
 from pyexport.targets.design import Design, read_rtl
-from pyexport.tools.cache import cache_key
 
 
 def verify(
@@ -41,6 +43,9 @@ def verify(
     rtl: PathLike | None = None,
     preload: PathLike | None = None,
     dut: PathLike | None = None,
+    port: str | None = None,
+    baud: int = DEFAULT_BAUD,
+    outputs_only: bool = False,
     jobs: int | None = None,
     executor: Executor | None = None,
     shard: tuple[int, int] | None = None,
@@ -66,62 +71,37 @@ def verify(
     A failure is a result whose ``passed`` is false. Bad input raises ``InputError``, and a missing or
     failed tool ``ToolError``.
     """
-    began = time.monotonic()
     _check_options(jobs, seed, directed, timeout)
     workload = Workload.open(bundle, data, labels, label_column, samples, max_accuracy_drop)
-    bundle, dataset, count = workload.bundle, workload.data, workload.samples
+    layers, count = workload.bundle.layers, workload.samples
     fault = WeightFault(*inject_weight_fault) if inject_weight_fault else None
     place = Place.parse(replay) if replay else None
     batch, own = find_target(target).batch, _own_shard(shard, count)
-    plan = Plan(bundle, dataset, workload.truth, count, directed, seed, batch, own, first_layer_only=dut is not None)
-    if dut is not None:
-        _refuse("--dut", core=core, rtl=rtl, preload=preload, shard=shard, executor=executor)
-        run = DesignRun(workload, plan, target, jobs, fault, timeout, progress)
-        with threadpool_limits(1):
-            return run.verify(dut, place, waves, command)
-
-    config = resolve_core(core, bundle.layers)
-    if preload is not None:
-        _refuse("--preload", inject_weight_fault=fault)
-    image = pack(bundle.layers, config, fault)
-    design = Design(config, read_rtl(rtl), {} if preload is None else read_preload_files(image, preload))
-    job, notices = Job(bundle, image, design, target, seed, timeout), list(workload.notices)
+    plan = Plan(workload.bundle, workload.data, workload.truth, count, directed, seed, batch, own)
+    plan = replace(plan, first_layer_only=dut is not None, outputs_only=outputs_only)
+    if (target == "serial") != (port is not None):
+        raise InputError("--target serial and --port go together. Give a device, a pyserial URL or `sim` as the port.")
 
     # BLAS gains nothing from threads on batches this small, and its idle ones spin on the simulators' cores.
-    with threadpool_limits(1):
-        if place:
-            scope, (tally, waveform) = place.scope_in(plan), run_again(job, plan, place, waves, executor)
-        else:
-            tally, waveform = check_all(job, plan, jobs, executor, progress), None
-            scope = Scope(len(plan.own_samples), plan.directed_count)
-            if shard:
-                scope = replace(scope, label="shard {}/{}".format(*shard), shard=plan.shard)
-        failed_at = Place.of_failure(tally)
-        if failed_at and not place:
-            try:
-                again, waveform = run_again(job, plan, failed_at, waves, executor)
-                tally = replace(tally, diagnosis=again.diagnosis)
-            except PyexportError as error:
-                notices.append(f"No waveform was recorded: {error}")
-
-    return Result(
-        workload.run_on(
-            core=config.name,
-            target=target,
-            seed=seed,
-            directed=directed,
-            injected_fault=inject_weight_fault,
-            rtl_checksum=cache_key(dict(design.sources), dict(design.preload)),
-            data_checksum=dataset.checksum(count) if dataset and shard else None,
-        ),
-        scope,
-        tally,
-        seconds=time.monotonic() - began,
-        lifted_neurons=sum(vectors.lifted for vectors in plan.vectors),
-        notices=tuple(notices),
-        replay=failed_at.command(seed, command) if failed_at else None,
-        waveform=waveform,
-    )
+    with threadpool_limits(1), ExitStack() as cleanup:
+        if dut is not None:
+            others = {"core": core, "rtl": rtl, "preload": preload, "shard": shard, "executor": executor}
+            _refuse("--dut", **others, outputs_only=outputs_only or None)
+            return DesignRun(workload, plan, target, jobs, fault, timeout, progress).verify(dut, place, waves, command)
+        if preload is not None:
+            _refuse("--preload", inject_weight_fault=fault, target=None if target in SIMULATORS else target)
+        board = None
+        if port is not None:
+            _refuse("--port", executor=executor)
+            attached = cleanup.enter_context(attach(port, baud, core, rtl, layers, seed))
+            core, board, jobs = attached.core, attached.hardware, 1
+        elif target == "netlist" and core is None and fits(layers, NAMED_CORES["tiny"]):
+            core = "tiny"
+        config = resolve_core(core, layers)
+        image = pack(layers, config, fault)
+        design = Design(config, read_rtl(rtl), {} if preload is None else read_preload_files(image, preload))
+        job = Job(workload.bundle, image, design, target, seed, timeout, board=board)
+        return CoreRun(workload, plan, job, jobs, executor, progress).verify(fault, shard, place, waves, command)
 
 
 def _refuse(given: str, **others: object) -> None:

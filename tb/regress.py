@@ -14,7 +14,7 @@ from pyexport.cli.output import console, progress_bar
 from pyexport.core.config import NAMED_CORES, CoreConfig
 from pyexport.core.fit import check_fit
 from pyexport.reports.terminal import show_line, show_table
-from pyexport.targets import TARGETS
+from pyexport.targets import SIMULATORS
 
 # Icarus is some hundred times slower, so it gets narrower layers and fewer samples.
 _WIDEST = {"icarus": 96, "verilator": 1024}
@@ -48,7 +48,7 @@ def _runs(cases: list[tuple[str, str, int]], rtl: str | None) -> Iterator[pyexpo
 @click.option("--networks", type=click.IntRange(1), default=10, help="For each core and simulator.")
 @click.option("--seed", type=click.IntRange(0), default=1, help="The first network's; each next one adds 1.")
 @click.option("--core", "cores", type=click.Choice(list(NAMED_CORES)), multiple=True, default=list(NAMED_CORES))
-@click.option("--target", "targets", type=click.Choice(list(TARGETS)), multiple=True, default=list(TARGETS))
+@click.option("--target", "targets", type=click.Choice(SIMULATORS), multiple=True, default=SIMULATORS)
 @click.option("--rtl", metavar="DIR", help="Take the core's Verilog from this copy of hdl/.")
 @click.option("--junit", metavar="FILE")
 def main(networks: int, seed: int, cores: list[str], targets: list[str], rtl: str | None, junit: str | None) -> None:
@@ -67,7 +67,7 @@ def main(networks: int, seed: int, cores: list[str], targets: list[str], rtl: st
         group = [each for each in results if (each.run.core, each.run.target) == (core, target)]
         values = sum(each.values_compared + each.directed_values_compared for each in group)
         rows.append((core, *group[0].tally.tools, len(group), f"{values:,}", sum(not each.passed for each in group)))
-    show_table(out, ("Core", "Simulator", "Networks", "Values compared", "Failed"), rows)
+    show_table(out, ("Core", "Target", "Networks", "Values compared", "Failed"), rows)
     failures = [each for each in results if not each.passed]
     for failure in failures:
         show_line(out, "FAILED", f"{failure.verdicts['hardware'].detail}\n  {failure.replay}", style="bold red")

@@ -12,7 +12,7 @@ from pyexport.checks.plan import Batch, Plan
 from pyexport.checks.tally import Tally
 from pyexport.checks.worker import Job, Worker, check_batches
 from pyexport.errors import PyexportError, ToolError, first_line
-from pyexport.targets.simulation import Launch
+from pyexport.targets import Hardware
 from pyexport.tools.programs import usable_cores
 
 Progress = Callable[[int, int], None]  # the work done, and the work in all
@@ -39,7 +39,7 @@ def in_order(submitted: Iterator[tuple[Label, Future[Answer]]], window: int) -> 
             future.cancel()
 
 
-def _run_locally(job: Job, launch: Launch, batches: Iterator[Batch], jobs: int) -> Outcomes:
+def _run_locally(job: Job, hardware: Hardware, batches: Iterator[Batch], jobs: int) -> Outcomes:
     """Each thread feeds its own simulator process. Closing the iterator ends them all."""
     mine = threading.local()
     workers: list[Worker] = []
@@ -50,7 +50,7 @@ def _run_locally(job: Job, launch: Launch, batches: Iterator[Batch], jobs: int) 
             with starting:
                 if stopped.is_set():
                     raise ToolError("the run was stopped")
-                mine.worker = Worker(job, launch)
+                mine.worker = Worker(job, hardware)
                 workers.append(mine.worker)
         tally: Tally = mine.worker.check(batch)
         return tally
@@ -63,8 +63,8 @@ def _run_locally(job: Job, launch: Launch, batches: Iterator[Batch], jobs: int) 
             with starting:
                 stopped.set()
             for worker in workers:
-                worker.simulation.kill()
-                cleanup.callback(worker.simulation.close)
+                worker.connection.kill()
+                cleanup.callback(worker.connection.close)
 
 
 def _run_on(executor: Executor, job: Job, plan: Plan, window: int) -> Outcomes:

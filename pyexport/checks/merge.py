@@ -16,11 +16,15 @@ def _by_shard(results: Sequence[Result], names: Sequence[str]) -> list[Result]:
         if result.scope.shard is None:
             raise InputError(f"{name} is not a shard, so it can't be merged. Report it alone.")
         index, its_count = result.scope.shard
-        differing = [
-            each.name.replace("_", " ")
-            for each in fields(Run)
-            if each.compare and getattr(result.run, each.name) != getattr(first.run, each.name)
-        ] + ["number of shards"] * (its_count != count)
+        differing = (
+            [
+                each.name.replace("_", " ")
+                for each in fields(Run)
+                if each.compare and getattr(result.run, each.name) != getattr(first.run, each.name)
+            ]
+            + ["number of shards"] * (its_count != count)
+            + ["what was watched"] * (result.scope.watched != first.scope.watched)
+        )
         if differing:
             raise InputError(
                 f"{name} is from another run than {names[0]}: they differ in {', '.join(differing)}. "
@@ -51,7 +55,9 @@ def merge_results(results: Sequence[Result], names: Sequence[str] | None = None)
     chosen = next(each for each in shards if (each.tally.first_mismatch or each.tally.fault) == failure)
     return replace(
         chosen,
-        scope=Scope(chosen.run.samples, sum(shard.scope.directed_vectors for shard in shards)),
+        scope=Scope(
+            chosen.run.samples, sum(each.scope.directed_vectors for each in shards), watched=chosen.scope.watched
+        ),
         tally=tally,
         seconds=max(shard.seconds for shard in shards),
     )

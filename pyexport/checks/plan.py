@@ -27,6 +27,7 @@ class DataBatch:
     truth: Truth | None
     dense: int  # this many at the front run with skipping off,
     untraced: int  # and this many at the front run again with the trace off
+    outputs_only: bool = False  # that is then the only run
 
     @property
     def cost(self) -> int:
@@ -62,6 +63,7 @@ class Plan:
     batch_size: int
     shard: tuple[int, int] = (0, 1)
     first_layer_only: bool = False  # for a design that takes no vectors at its later layers
+    outputs_only: bool = False
 
     @property
     def own_samples(self) -> range:
@@ -87,13 +89,14 @@ class Plan:
         own, size = self.own_samples, self.batch_size
         for start, samples in self.data.batches(size, own.start, own.stop) if self.data else self._random_batches():
             offset = start % size
-            untraced = len(samples) if start < ALWAYS_UNTRACED else max(-(-size // 10) - offset, 0)
+            untraced = len(samples) if start < ALWAYS_UNTRACED or self.outputs_only else max(-(-size // 10) - offset, 0)
             yield DataBatch(
                 start,
                 samples,
                 truth=self.truth[start : start + len(samples)] if self.data else None,
                 dense=int(offset == 0),
                 untraced=min(untraced, len(samples)),
+                outputs_only=self.outputs_only,
             )
 
     @cached_property

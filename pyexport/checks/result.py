@@ -129,7 +129,7 @@ class Result:
     @property
     def cycles_per_sample(self) -> float | None:
         tally = self.tally
-        return tally.untraced_cycles / tally.untraced_samples if tally.untraced_samples else None
+        return tally.untraced_cycles / tally.untraced_samples if tally.untraced_cycles else None
 
     def _hardware_verdict(self) -> Verdict:
         tally, scope = self.tally, self.scope

@@ -33,7 +33,7 @@ class Tally:
     first_mismatch: Mismatch | None = None
     fault: Fault | None = None
     diagnosis: Diagnosis | None = None
-    tools: tuple[str, ...] = ()  # the simulators that did the work
+    tools: tuple[str, ...] = ()  # where the work was done
     quality: Quality = field(default_factory=Quality)
 
     def __add__(self, later: "Tally") -> "Tally":

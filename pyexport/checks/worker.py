@@ -17,14 +17,13 @@ from pyexport.core.image import Image
 from pyexport.core.link import CoreFault
 from pyexport.diagnosis import diagnose
 from pyexport.reference import LayerValues
-from pyexport.targets import find_target
+from pyexport.targets import Hardware, find_target
 from pyexport.targets.design import Design
-from pyexport.targets.simulation import Launch, Simulation
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """All that a worker needs besides its batches. It refers to no file."""
+    """All that a worker needs besides its batches. Unless it has a ``board``, it can be sent to any machine."""
 
     bundle: Bundle
     image: Image
@@ -33,9 +32,11 @@ class Job:
     seed: int
     timeout: float
     record: tuple[Part, int] | None = None  # the sample to dump a waveform of
+    board: Hardware | None = None
 
-    def prepare(self) -> Launch:
-        return find_target(self.target).prepare(self.design, self.seed, self.record is not None)
+    def prepare(self) -> Hardware:
+        waves = self.record is not None
+        return self.board or find_target(self.target).simulate(self.design, self.seed, waves, self.timeout)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,7 @@ class _Run:
     inputs: Ints
     expected: Sequence[LayerValues]
     mode: Mode
+    alone: bool = False  # these samples have no traced run
 
     def __getitem__(self, samples: slice) -> "_Run":
         return replace(
@@ -66,6 +68,8 @@ def stimulus(bundle: Bundle, batch: DataBatch) -> tuple[Ints, list[LayerValues],
 def _data_runs(bundle: Bundle, batch: DataBatch) -> tuple[list[_Run], Quality]:
     inputs, expected, quality = stimulus(bundle, batch)
     traced = _Run(Part.TRACED, batch.start, inputs, expected, Mode())
+    if batch.outputs_only:
+        return [replace(traced, part=Part.UNTRACED, mode=Mode(trace=False), alone=True)], quality
     runs = [
         replace(traced[: batch.dense], mode=Mode(skip_zeros=False)),
         traced[batch.dense :],
@@ -80,12 +84,12 @@ def _directed_run(bundle: Bundle, batch: DirectedBatch) -> _Run:
 
 
 class Worker:
-    """One simulator, which loads the model once and then takes any number of batches."""
+    """One simulator or board, which loads the model once and then takes any number of batches."""
 
-    def __init__(self, job: Job, launch: Launch) -> None:
-        self._job, self._tool = job, launch.tool
-        self.simulation = Simulation(launch, job.design.preload, job.timeout)
-        self._driver = Driver(self.simulation, job.design.core)
+    def __init__(self, job: Job, hardware: Hardware) -> None:
+        self._job, self._hardware = job, hardware
+        self.connection = hardware.connect()
+        self._driver = Driver(self.connection, job.design.core)
         self._loaded = False
         self._evidence: list[Evidence] = []  # kept only in a replay
         self._fault: Fault | None = None
@@ -97,7 +101,7 @@ class Worker:
             runs, quality = _data_runs(bundle, batch)
         else:
             runs, quality = [_directed_run(bundle, batch)], Quality()
-        tally = Tally(tools=(self._tool,), quality=quality)
+        tally = Tally(tools=(self._hardware.where,), quality=quality)
         self._load()
         for run in runs:
             if not self._fault:
@@ -135,7 +139,9 @@ class Worker:
                 dense = 0 if mode.skip_zeros else samples
                 return replace(tally, samples=samples, dense_samples=dense, values=scored.traced_values)
             case Part.UNTRACED:
-                return replace(tally, untraced_samples=samples, untraced_cycles=observed.sustained_cycles)
+                cycles = observed.sustained_cycles if self._hardware.timed else 0
+                tally = replace(tally, untraced_samples=samples, untraced_cycles=cycles)
+                return replace(tally, samples=samples, values=scored.port_values, port_values=0) if run.alone else tally
             case Part.DIRECTED:
                 return replace(tally, directed_vectors=samples, directed_values=scored.traced_values)
 
@@ -143,5 +149,5 @@ class Worker:
 def check_batches(job: Job, batches: Sequence[Batch]) -> tuple[Tally, bytes]:
     """One self-contained task, for any machine: the batches' tally, and a waveform if the job asks for one."""
     worker = Worker(job, job.prepare())
-    with closing(worker.simulation):
-        return sum(map(worker.check, batches), Tally()), worker.simulation.waveform()
+    with closing(worker.connection):
+        return sum(map(worker.check, batches), Tally()), worker.connection.waveform()

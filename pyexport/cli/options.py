@@ -9,6 +9,7 @@ from click.core import ParameterSource
 
 from pyexport import Dataset, InputError, load_data
 from pyexport.arithmetic import Overflow, Rounding
+from pyexport.board import DEFAULT_BAUD
 from pyexport.calibration import NORMALISATIONS
 from pyexport.quantiser.options import SCHEMES
 
@@ -94,6 +95,16 @@ samples_option = click.option(
     "--samples",
     type=Parsed("N|all", lambda text: None if text == "all" else int(text)),
     help="Take the first N samples.  [default: all]",
+)
+
+rtl_option = click.option("--rtl", metavar="DIR", help="Take the core's Verilog from this copy of hdl/.")
+baud_option = click.option(
+    "--baud",
+    type=click.IntRange(1),
+    default=DEFAULT_BAUD,
+    metavar="N",
+    show_default=True,
+    help="The serial port's rate.",
 )
 
 # These are stored in a bundle, so they apply only where a model is exported.

@@ -38,3 +38,18 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
             logged = now
 
     yield log
+
+
+@contextmanager
+def steps() -> Iterator[Callable[[str], None]]:
+    """For work of unknown length: a spinner with the time so far on a terminal, and in a log a line a step."""
+    errors = console(stderr=True)
+    if not errors.is_terminal:
+        yield lambda step: errors.print(f"{step} ...", soft_wrap=True)
+        return
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=errors, transient=True) as spinner:
+        task = spinner.add_task("", total=None)
+        yield lambda step: spinner.update(task, description=step)

@@ -18,16 +18,15 @@ from pyexport.dumps.numbers import RADIXES
 from pyexport.reports import terminal
 from pyexport.reports.json_file import write_json_error
 from pyexport.reports.junit import write_junit_error
-from pyexport.targets import TARGETS
+from pyexport.targets import SIMULATORS, TARGETS
 from pyexport.tools.cache import cache_root
 
 _VERIFY_OPTIONS = (
     *("samples", "target", "core", "rtl", "preload", "dut", "jobs", "shard", "seed", "directed"),
-    *("max_accuracy_drop", "inject_weight_fault", "replay", "waves", "timeout"),
+    *("max_accuracy_drop", "inject_weight_fault", "replay", "waves", "timeout", "port", "baud", "outputs_only"),
 )
 _NOT_REPLAYED = ("--json", "--junit", "--seed", "--replay", "--jobs")
 
-target_option = click.option("--target", type=click.Choice(list(TARGETS)), default="icarus", show_default=True)
 json_option = click.option("--json", metavar="FILE", help="Write the result as JSON.")
 junit_option = click.option("--junit", metavar="FILE", help="Write the result as JUnit XML.")
 
@@ -81,9 +80,12 @@ def _replayable(arguments: list[str]) -> list[str]:
 @click.argument("model", metavar="BUNDLE|MODEL")
 @shared.data_options
 @shared.samples_option
-@target_option
+@click.option("--target", type=click.Choice(list(TARGETS)), default="icarus", show_default=True)
 @click.option("--core", metavar="NAME", help="default, tiny or wide; or with changes, as default,lanes=8.")
-@click.option("--rtl", metavar="DIR", help="Take the core's Verilog from this copy of hdl/.")
+@click.option("--port", metavar="PORT", help="For --target serial: a device, a pyserial URL, or sim.")
+@shared.baud_option
+@click.option("--outputs-only", is_flag=True, help="For speed, compare only the data's outputs and classes.")
+@shared.rtl_option
 @click.option("--preload", metavar="DIR", help="Start the core from these $readmemh files.")
 @click.option("--dut", metavar="FILE", help="Verify your own module, which this TOML file describes.")
 @click.option("--jobs", type=int, metavar="N", help="Simulators to run at once.  [default: all cores]")
@@ -118,7 +120,7 @@ def verify(arguments: list[str], /, model: str, json: str | None, junit: str | N
             bundle = pyexport.load_bundle(model)
         else:
             bundle = pyexport.export(model, data=dataset, **options)
-        with progress_bar("Simulating") as progress:
+        with progress_bar("Verifying") as progress:
             result = pyexport.verify(bundle, dataset, progress=progress, command=_replayable(arguments), **settings)
     return reports.deliver(result)
 
@@ -151,7 +153,7 @@ def compare(model: str, observed: str, json: str | None, junit: str | None, **op
 
 @click.command()
 @click.option("--samples", default="100", metavar="N|all", show_default=True, help="Held-out digits to run.")
-@target_option
+@click.option("--target", type=click.Choice(SIMULATORS), default="icarus", show_default=True)
 @json_option
 @junit_option
 @click.pass_context

@@ -44,19 +44,22 @@ def _shortfalls(layers: Sequence[Layer], core: CoreConfig) -> list[str]:
     ]
 
 
-def check_fit(layers: Sequence[Layer], core: CoreConfig) -> None:
+def fits(layers: Sequence[Layer], core: CoreConfig) -> bool:
+    return not _shortfalls(layers, core)
+
+
+def check_fit(
+    layers: Sequence[Layer], core: CoreConfig, remedy: str = "Leave out --core to get one that fits."
+) -> None:
     if shortfalls := _shortfalls(layers, core):
-        raise InputError(
-            f"the model is too large for core {core.name}: it needs {', '.join(shortfalls)}. "
-            "Leave out --core to get one that fits."
-        )
+        raise InputError(f"the model is too large for core {core.name}: it needs {', '.join(shortfalls)}. {remedy}")
 
 
 def choose_core(layers: Sequence[Layer]) -> CoreConfig:
     """A named core that fits, or else one with capacities rounded up so that its build is reused."""
     default, wide = NAMED_CORES["default"], NAMED_CORES["wide"]
     for core in (default, wide):
-        if not _shortfalls(layers, core):
+        if fits(layers, core):
             return core
     needs = _needs(layers, default)
     base = default if all(needs[key] <= getattr(default, key) for key in ("weight_w", "act_w")) else wide
@@ -72,6 +75,15 @@ def choose_core(layers: Sequence[Layer]) -> CoreConfig:
         settings[key] = have if need <= have else min(1 << (need - 1).bit_length(), limit)
     settings["weight_depth"] = max(settings["weight_depth"], settings["max_width"])
     return CoreConfig(lanes=base.lanes, **settings)
+
+
+def smallest_core(layers: Sequence[Layer], lanes: int) -> CoreConfig:
+    """One with no capacity to spare, for when the chip has none either."""
+    needs = {key: max(need, LIMITS[key][0]) for key, need in _needs(layers, CoreConfig(lanes=lanes)).items()}
+    needs["act_w"] = 8 if needs["act_w"] == 8 else 16
+    needs["acc_w"] = max(needs["acc_w"], needs["weight_w"] + needs["act_w"] + 1)
+    needs["weight_depth"] = max(needs["weight_depth"], needs["max_width"])
+    return CoreConfig(lanes=lanes, **needs)
 
 
 def resolve_core(core: CoreConfig | str | None, layers: Sequence[Layer]) -> CoreConfig:

@@ -57,3 +57,13 @@ def counts(layers: Sequence[Layer], core: CoreConfig, inputs: Ints, skip_zeros: 
         mac_cycles=int((kept * [core.tiles(layer.outputs) for layer in layers]).sum()),
         skipped_inputs=int(len(inputs) * sum(layer.inputs for layer in layers) - kept.sum()),
     )
+
+
+def sustained_cycles(layers: Sequence[Layer], core: CoreConfig, inputs: Ints, skip_zeros: bool = True) -> float:
+    """What each of these samples adds to an endless run. None takes less time than its inputs take to come."""
+    cycles = layer_cycles(layers, core, kept_inputs(layers, inputs, skip_zeros)).sum(axis=1)
+    return max(float(cycles.mean()), layers[0].inputs)
+
+
+def dense_cycles(layers: Sequence[Layer], core: CoreConfig) -> float:
+    return sustained_cycles(layers, core, np.zeros((1, layers[0].inputs), np.int64), skip_zeros=False)

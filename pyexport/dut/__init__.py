@@ -162,7 +162,7 @@ class DesignRun:
                 core=settings.top, target=self.target, seed=plan.seed, directed=plan.directed, injected_fault=self.fault
             ),
             replace(scope, watched=Watched.of(bundle, probes, settings.interface)),
-            replace(tally, tools=(launch.tool,)),
+            replace(tally, tools=(f"simulated in {launch.tool}",)),
             seconds=time.monotonic() - began,
             lifted_neurons=0,
             notices=(*self.workload.notices, *(f"The simulator said: {warning}" for warning in warnings)),

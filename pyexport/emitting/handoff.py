@@ -12,9 +12,11 @@ from pyexport.arrays import Ints
 from pyexport.bundle import Bundle
 from pyexport.checks.directed import directed_vectors
 from pyexport.core.config import CoreConfig
-from pyexport.core.image import pack
+from pyexport.core.image import Image, pack
 from pyexport.core.preload import preload_files
 from pyexport.core.registers import CORE_ID, FIELDS, MAP_VERSION, ErrorCode, Register
+from pyexport.emitting.memories import Memory
+from pyexport.emitting.writers import WRITERS
 from pyexport.targets.design import read_rtl
 
 
@@ -79,6 +81,13 @@ def _register_header() -> str:
     return f"/* The registers of mlp_core. */\n#ifndef MLP_REGISTERS_H\n#define MLP_REGISTERS_H\n\n{body}\n#endif\n"
 
 
+def _model_header(bundle: Bundle, image: Image) -> str:
+    last = bundle.layers[-1]
+    sizes = {"INPUTS": bundle.inputs, "OUTPUTS": last.outputs, "OUTPUTS_SIGNED": int(last.output.signed)}
+    array = WRITERS["c"].write(Memory("mlp_image", image.words, 32, False, "The model, for mlp_load."), "dec")
+    return "".join(f"#define MLP_{name} {value}\n" for name, value in sizes.items()) + f"\n{array!s}"
+
+
 def handoff_files(bundle: Bundle, samples: Ints, core: CoreConfig) -> dict[str, str | bytes]:
     image = pack(bundle.layers, core)
     rtl = {f"rtl/{name}": text for name, text in read_rtl(None).items()}
@@ -108,10 +117,12 @@ def handoff_files(bundle: Bundle, samples: Ints, core: CoreConfig) -> dict[str, 
         "README.md": Template((templates / "README.md").read_text()).substitute(fields),
         "mlp_core.core": Template((templates / "mlp_core.core").read_text()).substitute(fields),
         "mlp_tb.v": (templates / "mlp_tb.v").read_text(),
+        **{f"driver/{name}": (templates / name).read_text() for name in ("mlp_driver.h", "mlp_driver.c")},
+        "driver/mlp_model.h": _model_header(bundle, image),
         "files.f": "".join(f"{name}\n" for name in rtl),
         "parameters.vh": "".join(f"localparam integer {name} = {value};\n" for name, value in core.parameters.items()),
         "vectors/counts.vh": "".join(f"localparam integer {name} = {value};\n" for name, value in counts.items()),
-        "mlp_registers.h": _register_header(),
+        "driver/mlp_registers.h": _register_header(),
         "image.mem": _hex_lines(image.words.tolist(), 32),
         **rtl,
         **preload,

@@ -59,11 +59,9 @@ def show_result(console: Console, result: Result) -> None:
     run, tally = result.run, result.tally
     show_line(console, "Model", f"{run.model}: {run.network}")
     show_line(console, "Data", run.data or "none given, so the inputs are random")
-    watched, simulated = result.scope.watched, f"simulated in {' and '.join(tally.tools)}, seed {run.seed}"
-    if watched:
-        show_line(console, "Design", ", ".join([run.core, watched.how, *([simulated] if tally.tools else [])]))
-    else:
-        show_line(console, "Core", f"{run.core}, {simulated}")
+    watched, where = result.scope.watched, [" and ".join(tally.tools), f"seed {run.seed}"] if tally.tools else []
+    hardware = ", ".join([run.core, *([watched.how] if watched else []), *where])
+    show_line(console, "Core" if run.rtl_checksum else "Design", hardware)
     show_line(console, "Formats", run.formats)
     if run.injected_fault:
         show_line(console, "Injected", "layer {}, input {}, neuron {}, bit {}".format(*run.injected_fault))
@@ -80,7 +78,7 @@ def show_result(console: Console, result: Result) -> None:
         saturated = ", ".join(f"{each.saturated:,}" for each in layers)
         inputs = tally.quality.inputs.saturated
         show_line(console, "By layer", f"error {errors}; saturated {saturated}, and {inputs:,} inputs")
-    if tally.directed_vectors and not watched:
+    if tally.directed_vectors and run.rtl_checksum:
         neurons = sum(run.sizes[1:])
         show_line(console, "Directed", f"{result.lifted_neurons:,} of {neurons:,} neurons lifted off their clamp")
     if result.cycles_per_sample is not None:

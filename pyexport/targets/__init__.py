@@ -2,20 +2,53 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
+from pyexport.core.link import Link
 from pyexport.errors import InputError
-from pyexport.targets import icarus, verilator
+from pyexport.targets import icarus, netlist, verilator
 from pyexport.targets.design import Design
-from pyexport.targets.simulation import Launch
+from pyexport.targets.simulation import Launch, Simulation
+
+
+class Connection(Link, Protocol):
+    def waveform(self) -> bytes: ...
+
+    def kill(self) -> None:
+        """From any thread: make a call that is waiting fail."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """Something that is ready to run a core."""
+
+    where: str  # such as "simulated in Icarus 13.0"
+    connect: Callable[[], Connection]
+    timed: bool = True  # false where the link, not the core, sets the pace
 
 
 @dataclass(frozen=True)
 class Target:
-    prepare: Callable[[Design, int, bool], Launch]  # takes a design, a seed and whether to record waves
     batch: int  # samples in one unit of work
+    # Takes a design, a seed and whether to record waves. A board is not built, so it has none.
+    prepare: Callable[[Design, int, bool], Launch] | None
+
+    def simulate(self, design: Design, seed: int, waves: bool, timeout: float) -> Hardware:
+        if self.prepare is None:
+            raise InputError("a board can't be simulated by a worker. Leave out the executor.")
+        launch = self.prepare(design, seed, waves)
+        return Hardware(f"simulated in {launch.tool}", lambda: Simulation(launch, design.preload, timeout))
 
 
-TARGETS = {"icarus": Target(icarus.prepare, batch=25), "verilator": Target(verilator.prepare, batch=250)}
+TARGETS = {
+    "icarus": Target(25, icarus.prepare),
+    "verilator": Target(250, verilator.prepare),
+    "netlist": Target(10, netlist.prepare),
+    "serial": Target(25, None),
+}
+SIMULATORS = ("icarus", "verilator")
 
 
 def find_target(name: str) -> Target:

@@ -1,14 +1,15 @@
 """Runs Yosys on the core, and makes its output stand in for the RTL."""
 
 import re
+from collections.abc import Mapping
 
 from pyexport.core.config import CoreConfig
 from pyexport.targets.design import TOP, Design
 
 
-def reading(design: Design, top: str = TOP) -> list[str]:
+def reading(design: Design, top: str = TOP, more_parameters: Mapping[str, int] = {}) -> list[str]:
     """The Yosys commands that read a design in its build folder."""
-    settings = " ".join(f"-set {name} {value}" for name, value in design.parameters.items())
+    settings = " ".join(f"-set {name} {value}" for name, value in {**design.parameters, **more_parameters}.items())
     return [f"read_verilog -defer -Irtl {' '.join(design.compiled)}", f"chparam {settings} {top}"]
 
 

@@ -4,13 +4,11 @@ import json
 import re
 import tempfile
 from collections import Counter
-from dataclasses import dataclass, replace
-from importlib import resources
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import click
-import msgspec
 
 from pyexport.cli.output import console
 from pyexport.errors import GateError
@@ -23,8 +21,9 @@ from ..suites import plan, runner
 from . import program, stimulus
 
 TARGETS = {"line": 1.0, "branch": 1.0, "toggle": 0.95, "functional": 1.0}
-_FLAGS = ["--coverage-line", "--coverage-toggle", "--coverage-max-width", "4096"]
-_MOST_LISTED = 40
+# The width takes in every register, and leaves out the words of memories.
+_FLAGS = ["--coverage-line", "--coverage-toggle", "--coverage-max-width", "1024"]
+_MOST_LISTED = 20
 
 
 class Point(NamedTuple):
@@ -37,18 +36,6 @@ class Point(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.kind} {self.file}{f':{self.line}' if self.line else ''} {self.what}"
-
-
-@dataclass(frozen=True)
-class Waiver:
-    kind: str
-    file: str
-    pattern: str  # of a toggle's name, or else of the source line
-    reason: str
-
-    def covers(self, point: Point, source: str) -> bool:
-        text = point.what.partition(":")[0] if point.kind == "toggle" else source.strip()
-        return (point.kind, point.file) == (self.kind, self.file) and bool(re.fullmatch(self.pattern, text))
 
 
 def read_counts(path: Path) -> Counter[Point]:
@@ -79,34 +66,22 @@ def _run_native(design: Design, folder: Path) -> Counter[Point]:
     return read_counts(folder / "native.dat")
 
 
-def judge(counts: Counter[Point], waivers: list[Waiver], sources: dict[str, bytes]) -> bool:
-    """Prints the figures and what was missed. A waiver of something that was reached, or of nothing, fails too."""
-
-    def source(point: Point) -> str:
-        return sources[point.file].decode().splitlines()[point.line - 1] if point.line else ""
-
-    waived = {point: waiver for point in counts for waiver in waivers if waiver.covers(point, source(point))}
-    missed = [point for point in sorted(counts) if not counts[point] and point not in waived]
-    stale = [each for each in waivers if each not in waived.values()]
-    stale += list(dict.fromkeys(waiver for point, waiver in waived.items() if counts[point]))
-    rows, met, out = [], not stale, console()
-    for kind, target in TARGETS.items():
-        total, excused, open_points = (sum(point.kind == kind for point in each) for each in (counts, waived, missed))
-        share = 1 - open_points / (total - excused) if total > excused else 0.0
-        met &= share >= target
-        rows.append((kind, f"{total - excused - open_points:,}", open_points, excused, f"{share:.2%}", f"{target:.0%}"))
-    by_signal = Counter(
-        str(point._replace(what=re.sub(r"[\[:].*", "", point.what))) for point in missed if point.kind == "toggle"
+def judge(counts: Counter[Point]) -> bool:
+    """Prints what was missed, and the figures. Nothing is waived."""
+    out, missed = console(), [point for point in sorted(counts) if not counts[point]]
+    signals = Counter(
+        point._replace(what=re.sub(r"[\[:].*", "", point.what)) for point in missed if point.kind == "toggle"
     )
-    listed = [
-        *(str(point) for point in missed if point.kind != "toggle"),
-        *(f"{n} x {name}" for name, n in by_signal.most_common()),
-    ]
-    for line in listed[:_MOST_LISTED]:
+    listed = [str(point) for point in missed if point.kind != "toggle"]
+    for line in [*listed, *(f"{signal}, {edges} edges" for signal, edges in signals.most_common())][:_MOST_LISTED]:
         show_line(out, "Missed", line)
-    for waiver in stale:
-        show_line(out, "Stale waiver", f"{waiver.file} {waiver.pattern}", style="bold red")
-    show_table(out, ("Coverage", "Reached", "Missed", "Waived", "Share", "Target"), rows)
+    rows, met = [], True
+    for kind, target in TARGETS.items():
+        hits = [count > 0 for point, count in counts.items() if point.kind == kind]
+        share = sum(hits) / len(hits) if hits else 0.0
+        met &= share >= target
+        rows.append((kind, f"{sum(hits):,}", f"{len(hits):,}", f"{share:.2%}", f"{target:.0%}"))
+    show_table(out, ("Coverage", "Reached", "Of", "Share", "Target"), rows)
     return met
 
 
@@ -119,10 +94,7 @@ def main(rtl: str | None, jobs: int) -> bool:
     with tempfile.TemporaryDirectory(prefix="pyexport-") as folder:
         for part in program.spread("Covering", lambda run: run(design, Path(folder)), (_run_suites, _run_native), jobs):
             counts.update(part)
-    text = (resources.files(__package__) / "waivers.toml").read_bytes()
-    return judge(
-        counts, msgspec.toml.decode(text, type=dict[str, list[Waiver]]).get("waiver", []), dict(design.sources)
-    )
+    return judge(counts)
 
 
 if __name__ == "__main__":

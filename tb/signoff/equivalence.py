@@ -39,9 +39,8 @@ def _miter(mutants: MutantSet, widths: dict[str, int]) -> str:
     def same(cell: str, *ports: str) -> str:
         return " && ".join(f"{wire('gold', f'{cell}.{port}')} == {wire('gate', f'{cell}.{port}')}" for port in ports)
 
-    lines = [
-        f"module miter({', '.join(f'input [{bits - 1}:0] {name}' for name, bits in (shared | free).items())}, output bad);"
-    ]
+    inputs = ", ".join(f"input [{bits - 1}:0] {name}" for name, bits in (shared | free).items())
+    lines = [f"module miter({inputs}, output bad);"]
     lines += [f"wire [{bits - 1}:0] {wire(side, name)};" for side in _SIDES for name, bits in own.items()]
     lines += ["reg started = 0; always @(posedge clk) started <= 1;"]
     for side in _SIDES:
@@ -55,9 +54,8 @@ def _miter(mutants: MutantSet, widths: dict[str, int]) -> str:
         name = f"{cell}.{port}"
         if port in _QUESTIONS:
             lines.append(f"assign {wire('gold', name)} = \\free_gold_{name} ;")
-            lines.append(
-                f"assign {wire('gate', name)} = {same(cell, *_QUESTIONS[port])} ? \\free_gold_{name} : \\free_gate_{name} ;"
-            )
+            answer = f"{same(cell, *_QUESTIONS[port])} ? \\free_gold_{name} : \\free_gate_{name} "
+            lines.append(f"assign {wire('gate', name)} = {answer};")
         elif port == "WR_EN":
             agreeing.append(f"{same(cell, port)} && (!{wire('gold', name)} || {same(cell, 'WR_ADDR', 'WR_DATA')})")
     return "\n".join([*lines, f"assign bad = started && !({' && '.join(agreeing)});", "endmodule\n"])

@@ -73,7 +73,8 @@ class MutantSet:
         text = (self.folder / "mutants.v").read_text()
         text = re.sub(rf"(module {TOP}\(.*?), {SELECT}\);", r"\1);", text, count=1, flags=re.S)
         text = re.sub(rf"  (input|wire) \[\d+:0\] {SELECT};\n", "", text)
-        choosing = f'  reg [{SELECT_BITS - 1}:0] {SELECT};\n  initial if (!$value$plusargs("{SELECT}=%d", {SELECT})) {SELECT} = 0;\n'
+        choosing = f"  reg [{SELECT_BITS - 1}:0] {SELECT};\n"
+        choosing += f'  initial if (!$value$plusargs("{SELECT}=%d", {SELECT})) {SELECT} = 0;\n'
         text = with_parameters(text, self.original.core).replace("  parameter ", f"{choosing}  parameter ", 1)
         return Design(self.original.core, {"mutants.v": text.replace("endmodule", f"{additions}endmodule").encode()})
 

@@ -116,9 +116,7 @@ def judge(fates: dict[str, tuple[Fate, str]], arguments: list[Argument]) -> bool
     show_table(out, ("Mutants", "Fate"), ((f"{counts[fate]:,}", fate) for fate in Fate))
     caught = counts[Fate.NATIVE] + counts[Fate.COCOTB]
     due = caught + counts[Fate.SURVIVED]
-    out.print(
-        f"{caught:,} of the {due:,} not shown equivalent were caught: {caught / max(due, 1):.2%}; the target is {TARGET:.0%}"
-    )
+    out.print(f"{caught:,} of the {due:,} not shown equivalent were caught: {caught / max(due, 1):.2%}")
     return caught > 0 and caught / due >= TARGET
 
 

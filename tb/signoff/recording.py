@@ -34,7 +34,8 @@ def _recorder(mutants: MutantSet) -> str:
     return f"""
     integer pins = 0;
     initial if ($test$plusargs("record")) pins = $fopen("pins.txt", "w");
-    always @(posedge clk) if (pins != 0) $fwrite(pins, "%0d %h %h\\n", $time, {_layout(mutants)[0]}, {mutants.visible()});
+    always @(posedge clk) if (pins != 0)
+        $fwrite(pins, "%0d %h %h\\n", $time, {_layout(mutants)[0]}, {mutants.visible()});
     final if (pins != 0) $fclose(pins);
 """
 

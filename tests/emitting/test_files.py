@@ -204,7 +204,7 @@ def test_a_handoff_passes_with_iverilog_alone(handoff):
     done = run_bench(handoff)
     assert (done.returncode, done.stdout[:5]) == (0, "PASS:")
     assert "name: ::model_x_finish_y_z:0\n" in (handoff / "mlp_core.core").read_text()
-    source = '#include "mlp_registers.h"\n'
+    source = '#include "driver/mlp_registers.h"\n'
     source += 'int main(void) { printf("%u %u", MLP_REG_LAYER_RANGE, MLP_LAYER_RANGE_LAST_MASK); }\n'
     assert run_c(handoff, source) == [str(0x30), str(0xFF00)]
 

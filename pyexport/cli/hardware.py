@@ -1,0 +1,52 @@
+"""The commands that lead to a board."""
+
+from typing import Any
+
+import click
+
+import pyexport
+from pyexport.cli import options as shared
+from pyexport.cli.output import console, steps
+from pyexport.reports.synthesis import show_synthesis, write_synthesis_json
+from pyexport.reports.terminal import show_line
+from pyexport.synthesis.devices import DEVICE_NAMES
+
+
+@click.command(cls=shared.DataCommand)
+@click.argument("model", metavar="[BUNDLE]", required=False)
+@click.option("--device", required=True, metavar="NAME", help=f"One of {', '.join(DEVICE_NAMES)}.")
+@click.option("-o", "--output", metavar="FILE", help="Where the bitstream goes.  [default: the cache]")
+@click.option("--core", metavar="NAME", help="[default: the device's usual one, or one that fits the bundle]")
+@shared.rtl_option
+@shared.baud_option
+@click.option("--no-route", "route", flag_value=False, default=True, help="Stop after Yosys, with the area.")
+@click.option("--seed", type=click.IntRange(1), default=1, metavar="N", show_default=True, help="For the placer.")
+@click.option("--json", metavar="FILE", help="Write the result as JSON.")
+@shared.data_options
+def synth(model: str | None, output: str | None, json: str | None, **options: Any) -> int:
+    """Report a core's area, and for ECP5 and iCE40 its clock rate and a bitstream.
+
+    Example: pyexport synth bundle --device ecp5 --data mnist -o ulx3s.bit
+    """
+    dataset = shared.take_data(options)
+    with steps() as announce:
+        result = pyexport.synthesise(model, output, data=dataset, announce=announce, **options)
+    if json:
+        write_synthesis_json(result, json)
+    show_synthesis(console(), result, on_data=dataset is not None)
+    return int(not result.passed)
+
+
+@click.command()
+@click.option("--core", default="default", metavar="NAME", show_default=True)
+@shared.rtl_option
+def board(core: str, rtl: str | None) -> None:
+    """Simulate a board until Ctrl-C, on a serial port that any program can open.
+
+    Example: pyexport board --core tiny
+    """
+    with pyexport.SimulatedBoard(core, rtl=rtl) as simulated:
+        show_line(console(), "Board", simulated.description)
+        show_line(console(), "Port", simulated.port)
+        simulated.wait()
+    raise pyexport.ToolError("the simulated board stopped. Look for a $finish in the RTL.")

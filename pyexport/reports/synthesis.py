@@ -1,0 +1,50 @@
+"""A synthesis result, for the terminal and as JSON."""
+
+from dataclasses import astuple
+
+from rich.console import Console
+
+from pyexport import files, records
+from pyexport.reports.terminal import show_line, show_table
+from pyexport.synthesis import Synthesis
+
+VERSION = 1
+
+
+def show_synthesis(console: Console, result: Synthesis, on_data: bool) -> None:
+    what = f"in the {result.board} top, with its UART bridge" if result.board else "alone"
+    show_line(console, "Core", f"{result.core}, {what}")
+    show_line(console, "Device", f"{result.device}, by {' and '.join(result.tools)}")
+    console.print()
+    rows = zip(
+        ("LUTs", "Flip-flops", "Block RAMs", "DSPs"), astuple(result.area), astuple(result.capacity), strict=True
+    )
+    show_table(
+        console,
+        ("", "Used", "Of", ""),
+        ((name, f"{used:,g}", f"{of:,g}", f"{used / of:.0%}") for name, used, of in rows),
+    )
+    console.print()
+    if result.highest_hz and result.clock_hz:
+        clocks = f"{result.highest_hz / 1e6:.1f} MHz at most, placed and routed"
+        clocks += f"; the top runs at {result.clock_hz / 1e6:g} MHz"
+        show_line(console, "Clock", clocks)
+    if cycles := result.cycles_per_sample:
+        rate = f"{1e8 / cycles:,.0f} images a second for each 100 MHz"
+        if result.samples_per_second and result.clock_hz:
+            rate = f"{result.samples_per_second:,.0f} images a second at most, and {result.clock_hz / cycles:,.0f} here"
+        basis = "on the data" if on_data else "with no input skipped (--data would count that)"
+        show_line(console, "Speed", f"{cycles:,.0f} cycles each {basis}; {rate}")
+    if result.bitstream:
+        show_line(console, "Bitstream", result.bitstream)
+    if not result.fits:
+        show_line(console, "FAILED", "it doesn't fit. Give --core smaller capacities or fewer lanes.", style="bold red")
+    elif not result.passed:
+        show_line(console, "FAILED", "it is too slow, so there is no bitstream. Try another --seed.", style="bold red")
+
+
+def write_synthesis_json(result: Synthesis, path: files.PathLike) -> None:
+    derived = {"passed": result.passed, "samples_per_second": result.samples_per_second}
+    files.write_text(
+        path, records.to_json({"format": "pyexport-synthesis", "version": VERSION, **derived, **vars(result)})
+    )

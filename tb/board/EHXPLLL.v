@@ -1,0 +1,15 @@
+// Bench only: stands in for the ECP5's PLL. The harness drives the board's clock pin at the PLL's output rate.
+`timescale 1ns / 1ps
+`default_nettype none
+
+module EHXPLLL #(
+    parameter CLKI_DIV = 1, CLKFB_DIV = 1, CLKOP_DIV = 1, CLKOP_CPHASE = 0, CLKOP_ENABLE = "", FEEDBK_PATH = ""
+) (
+    input  wire CLKI, CLKFB, RST, STDBY,
+    output wire CLKOP, LOCK
+);
+    assign CLKOP = CLKI;
+    assign LOCK  = 1'b1;
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,1 @@
+"""The board in Verilator, behind a pseudo-terminal."""
