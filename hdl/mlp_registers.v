@@ -81,6 +81,7 @@ module mlp_registers #(
     reg        range_given;
     reg [6:0]  given_last_layer;
     reg        clear_counters;
+    reg [1:0]  just_skipped;    // inputs_skipped settles too late for a 32-bit adder
     reg [31:0] samples, busy_cycles, mac_cycles, skipped_inputs, stall_cycles;
 
     assign last_layer = range_given ? given_last_layer : final_layer;
@@ -147,7 +148,8 @@ module mlp_registers #(
         if (sample_done) samples <= samples + 32'd1;
         if (busy) busy_cycles <= busy_cycles + 32'd1;
         if (mac_issued) mac_cycles <= mac_cycles + 32'd1;
-        if (|inputs_skipped) skipped_inputs <= skipped_inputs + {30'd0, inputs_skipped};
+        just_skipped <= inputs_skipped;
+        if (|just_skipped) skipped_inputs <= skipped_inputs + {30'd0, just_skipped};
         if (stalled) stall_cycles <= stall_cycles + 32'd1;
 
         if (write) begin
@@ -162,6 +164,7 @@ module mlp_registers #(
             busy_cycles    <= 32'd0;
             mac_cycles     <= 32'd0;
             skipped_inputs <= 32'd0;
+            just_skipped   <= 2'd0;
             stall_cycles   <= 32'd0;
         end
     end

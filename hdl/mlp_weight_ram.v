@@ -37,8 +37,10 @@ module mlp_weight_ram #(
     (* mem2reg *) reg [DATA_W-1:0] held[0:BANKS-1];
 
     always @(posedge clk) begin
-        {writing, chosen_1, chosen_2} <= {write, chosen, chosen_1};
-        banks                         <= {banks[2*BANK_W-1:0], bank};
+        writing  <= write;
+        chosen_1 <= chosen;
+        chosen_2 <= chosen_1;
+        banks    <= {banks[2*BANK_W-1:0], bank};
         if (write) data_1 <= write_data;
         read_data <= held[banks[2*BANK_W+:BANK_W]];
     end
@@ -55,13 +57,18 @@ module mlp_weight_ram #(
             reg [DATA_W-1:0] word;
             reg [ROW_W-1:0]  row;
 
+            // Synthesis drops this test, and it spares a simulator the other three.
+            wire awake = chosen[b] || chosen_1[b] || chosen_2[b];
+
             always @(posedge clk) begin
-                if (chosen[b]) row <= address[ROW_W-1:0];
-                if (chosen_1[b]) begin
-                    if (writing) words[row] <= data_1;
-                    else word <= words[row];
+                if (awake) begin
+                    if (chosen[b]) row <= address[ROW_W-1:0];
+                    if (chosen_1[b]) begin
+                        if (writing) words[row] <= data_1;
+                        else word <= words[row];
+                    end
+                    if (chosen_2[b]) held[b] <= word;
                 end
-                if (chosen_2[b]) held[b] <= word;
             end
 
             if (PRELOAD != "") begin : g_preload

@@ -51,6 +51,10 @@ def place_and_route(mapped: Mapped, device: Device, pins: str, seed: int, announ
     flags = [*device.part, "--json", "netlist.json", *placed, "placed.txt", "--seed", str(seed)]
     flags += ["--timing-allow-fail", "--report", "report.json", "--log", "nextpnr.log", "--quiet"]
 
+    # With the block RAMs nearly all in use, the default placer's result is too congested to route.
+    if family is ECP5 and "static" in router.run(["--help"], mapped.folder):
+        flags += ["--placer", "static"]
+
     def route(folder: Path) -> None:
         for source in (mapped.folder / "netlist.json", mapped.folder / "rtl" / pins):
             (folder / source.name).write_bytes(source.read_bytes())

@@ -82,23 +82,28 @@ class Prover:
             widths = {name: len(port["bits"]) for name, port in ports.items() if name not in mutants.ports}
             (folder / "miter.v").write_text(_miter(mutants, widths))
             script = ["read_rtlil gold.il", "read_rtlil gate.il", "read_verilog miter.v", "hierarchy -check -top miter"]
-            script += [
-                "proc",
-                "flatten",
-                "setundef -zero -init -undriven",
-                "techmap",
-                "opt -fast",
-                "dffunmap",
-                "aigmap",
-            ]
+            script += ["proc", "flatten", "techmap", "dffunmap", "setundef -zero -init", "aigmap"]
             yosys.run(["-q", "-p", "; ".join([*script, "opt_clean", "write_aiger -zinit -symbols miter.aig"])], folder)
 
         return cls(cached_folder(f"builds/miter-{cache_key(mutants.folder, Path(__file__).read_bytes())}", fill))
 
     def proves_equivalent(self, mutant: int, seconds: int) -> bool:
         fixing = [f"cof {SELECT}[{bit}] {mutant >> bit & 1}" for bit in range(SELECT_BITS)]
-        script = ["read miter.aig", "logic", *fixing, "strash", "lcorr", "scorr", f"pdr -T {seconds}"]
+        script = [
+            "read miter.aig",
+            "logic",
+            *fixing,
+            "strash",
+            "&get",
+            "&scl",
+            "&lcorr",
+            "&scorr -F 2",
+            "&put",
+            f"pdr -T {seconds}",
+            "sat",
+        ]
         said = require(YOSYS).run(["-q", "; ".join(script)], self.folder, "yosys-abc")
-        if not re.search(r"Property proved|was asserted|Property UNDECIDED|is combinational", said):
+        if not re.search("Property proved|was asserted|Property UNDECIDED", said):
             raise ToolError(f"ABC gave no answer on mutant {mutant}:\n{said}")
-        return "Property proved" in said
+        # Merging equal signals may leave no register, and then it is sat that gives the proof.
+        return "Property proved" in said or "UNSATISFIABLE" in said

@@ -12,7 +12,7 @@ from pyexport.tools.programs import YOSYS, require
 SELECT, SELECT_BITS = "mutant", 12
 # A mutated clock is a different kind of fault, which a simulation of cycles can't judge.
 _CLOCKS = re.compile(r"-port (RD_|WR_)?CLK ")
-_PREPARE = [f"prep -top {TOP} -flatten -nordff", "opt -full -nosdff -nodffe", "wreduce", "opt_clean"]
+_PREPARE = [f"prep -top {TOP} -flatten -nordff", "opt -full", "wreduce", "opt -full", "opt_clean -purge"]
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,8 @@ from .mutants import SELECT, SELECT_BITS, Mutant, MutantSet
 from .recording import Recording
 
 TARGET = 0.99
-_PROOF_SECONDS = 10
+_PROOF_SECONDS = 3
+_CONTROL_EVERY = 50  # mutants, of which one that was caught is also given to the prover
 
 
 class Fate(StrEnum):
@@ -62,6 +63,10 @@ class Benches:
     def fate(self, number: int) -> tuple[Fate, str]:
         launch = replace(self.native, command=[*self.native.command, f"+{SELECT}={number}"])
         if failure := stimulus.first_failure(launch, runner.SMALL_CORE, self.models):
+            if number % _CONTROL_EVERY == 1 and self.prover.proves_equivalent(number, 1):
+                raise GateError(
+                    f"mutant {number} was caught and also proved equivalent, so the proofs can't be trusted."
+                )
             return Fate.NATIVE, failure
         suspects = self.recording.suspects(number)
         for tests in filter(None, (suspects[:3], suspects[3:])):
@@ -82,25 +87,33 @@ def _benches(mutants: MutantSet) -> Benches:
     return benches
 
 
-def _fates(mutants: MutantSet, folder: Path, jobs: int) -> dict[Mutant, tuple[Fate, str]]:
-    """Each is logged as it is found. The log's name changes with the RTL, the mutants and the benches."""
-    key = cache_key(
-        mutants.folder.name, packaged("tb.suites", ".py"), packaged("tb.signoff", ".py"), packaged("tb", ".cpp", ".h")
+def _judges() -> dict[Fate, str]:
+    """For each fate, a key of the code that decides it. A logged fate stands for as long as that is unchanged."""
+    own, suites = packaged("tb.signoff", ".py"), packaged("tb.suites", ".py")
+    native = cache_key(
+        own["stimulus.py"], suites["bad_images.py"], packaged("tb", ".cpp", ".h"), packaged("checks", ".py")
     )
-    log = folder / f"{key}.jsonl"
+    keys = {Fate.NATIVE: native, Fate.COCOTB: cache_key(suites), Fate.PROVED: cache_key(own["equivalence.py"])}
+    return {**keys, Fate.SURVIVED: cache_key(keys)}
+
+
+def _fates(mutants: MutantSet, folder: Path, jobs: int) -> dict[Mutant, tuple[Fate, str]]:
+    """Each is logged as it is found. The log's name changes with the RTL and the mutants."""
+    log, judges = folder / f"{mutants.folder.name}.jsonl", _judges()
     folder.mkdir(parents=True, exist_ok=True)
     # A line that was cut short has no end.
-    lines = log.read_text().split("\n")[:-1] if log.exists() else []
-    known = {number: (Fate(fate), detail) for number, _, fate, detail in map(json.loads, lines)}
-    log.write_text("".join(f"{line}\n" for line in lines))
+    entries = map(json.loads, log.read_text().split("\n")[:-1] if log.exists() else [])
+    standing = [entry for entry in entries if entry[-1] == judges[entry[2]]]
+    log.write_text("".join(f"{json.dumps(entry)}\n" for entry in standing))
+    known = {number: (Fate(fate), detail) for number, _, fate, detail, _ in standing}
     if left := [mutant for mutant in mutants.mutants if mutant.number not in known]:
         console().print(f"{len(left):,} of {len(mutants.mutants):,} mutants to run; the log is {log}")
         benches = _benches(mutants)
         found = program.spread("Mutants", lambda mutant: benches.fate(mutant.number), left, jobs)
         with log.open("a", buffering=1) as stream:
-            for mutant, fate in zip(left, found, strict=True):
-                known[mutant.number] = fate
-                stream.write(json.dumps([mutant.number, str(mutant), *fate]) + "\n")
+            for mutant, (fate, detail) in zip(left, found, strict=True):
+                known[mutant.number] = fate, detail
+                stream.write(json.dumps([mutant.number, str(mutant), fate, detail, judges[fate]]) + "\n")
     return {mutant: known[mutant.number] for mutant in mutants.mutants}
 
 
