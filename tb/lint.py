@@ -1,8 +1,8 @@
 """Runs ``verilator --lint-only -Wall`` on the core, in each named configuration and at the extremes."""
 
 import sys
-from pathlib import Path
 
+from pyexport.board.tops import ICEBREAKER
 from pyexport.core.config import NAMED_CORES, parse_core
 from pyexport.errors import ToolError
 from pyexport.targets.design import TOP, Design, read_rtl
@@ -16,15 +16,18 @@ def main() -> None:
     verilator = require(VERILATOR)
     designs = [Design(parse_core(name), read_rtl(None)) for name in (*NAMED_CORES, _SMALLEST, _LARGEST)]
     designs.append(Design(NAMED_CORES["default"], read_rtl(None), preload={"header.mem": ""}))
-    for design in designs:
-        flags = ["--lint-only", "-Wall", "--top-module", TOP, *design.compiled]
+
+    def lint(design: Design, top: str) -> None:
+        flags = ["--lint-only", "-Wall", "--top-module", top, *design.compiled]
         flags += [f"-G{name}={value}" for name, value in design.parameters.items()]
+        design.build(verilator, {}, flags, lambda folder: verilator.run(flags, folder))
 
-        def lint(folder: Path, flags: list[str] = flags) -> None:
-            verilator.run(flags, folder)
-
-        design.build(verilator, {}, flags, lint)
-    print(f"Verilator {verilator.version} has no warning on {len(designs)} configurations.")
+    for design in designs:
+        lint(design, TOP)
+    # The ULX3S top is left out, as its PLL has no model here.
+    board = ICEBREAKER.around(Design(NAMED_CORES["tiny"], read_rtl(None)))
+    lint(board, ICEBREAKER.top)
+    print(f"Verilator {verilator.version} has no warning on {len(designs)} configurations, or on a board's top.")
 
 
 if __name__ == "__main__":

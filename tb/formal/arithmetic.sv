@@ -66,7 +66,8 @@ module prove_limit (
     wire signed [23:0] span    = 1 << bits;
     wire signed [23:0] low     = is_signed ? -(span >>> 1) : 0;
     wire signed [23:0] high    = low + span - 1;
-    wire signed [23:0] fitted  = wrap ? ((value - low) & (span - 1)) + low : value < low ? low : value > high ? high : value;
+    wire signed [23:0] fitted  = wrap ? ((value - low) & (span - 1)) + low
+                               : value < low ? low : value > high ? high : value;
     wire signed [23:0] clamped = fitted < clamp_low ? clamp_low : fitted > clamp_high ? clamp_high : fitted;
 
     reg [1:0] age = 2'd0;

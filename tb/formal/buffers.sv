@@ -112,7 +112,8 @@ module prove_intake (
         if (!started) assume (!rst_n);
         assume (!sample_used || sample_ready);
         count <= count + whole - sample_used;
-        if (taken) {spoilt, beats} <= in_last ? 3'd0 : spoilt || !model_valid || beats == entry_last_index ? 3'd4 : beats + 1;
+        if (taken)
+            {spoilt, beats} <= in_last ? 3'd0 : spoilt || !model_valid || beats == entry_last_index ? 3'd4 : beats + 1;
         if (!rst_n) {count, beats, spoilt} <= 0;
 
         if (started) begin

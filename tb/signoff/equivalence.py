@@ -97,7 +97,7 @@ class Prover:
             "&get",
             "&scl",
             "&lcorr",
-            "&scorr -F 2",
+            "&scorr",
             "&put",
             f"pdr -T {seconds}",
             "sat",

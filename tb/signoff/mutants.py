@@ -42,7 +42,8 @@ class MutantSet:
     @classmethod
     def make(cls, design: Design, count: int, seed: int) -> "MutantSet":
         yosys = require(YOSYS)
-        listing = f"mutate -list {count + count // 2 + 10} -seed {seed} -o candidates.txt"
+        # A small run takes the first of the usual thousand, so that equivalents.toml applies to it too.
+        listing = f"mutate -list {max(count, 1000) * 3 // 2 + 10} -seed {seed} -o candidates.txt"
 
         def fill(folder: Path) -> None:
             yosys.run(

@@ -28,7 +28,7 @@ from .mutants import SELECT, SELECT_BITS, Mutant, MutantSet
 from .recording import Recording
 
 TARGET = 0.99
-_PROOF_SECONDS = 3
+_PROOF_SECONDS = 1
 _CONTROL_EVERY = 50  # mutants, of which one that was caught is also given to the prover
 
 

@@ -46,8 +46,9 @@ int mlp_run(const mlp_port *port, const uint16_t *inputs, size_t input_count, ui
     }
     for (size_t at = 0; at <= output_count; ++at) {
         const int is_class = at == output_count;
+        uint16_t *const value = is_class ? class_index : &outputs[at];
         int last = 0;
-        for (uint32_t tries = 0; !port->get_result(port->context, is_class ? class_index : &outputs[at], &last); ++tries) {
+        for (uint32_t tries = 0; !port->get_result(port->context, value, &last); ++tries) {
             if (tries == port->patience) return recover(port, MLP_TIMED_OUT);
         }
         if (!last != !is_class) return recover(port, MLP_BAD_FRAME);

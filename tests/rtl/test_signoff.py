@@ -1,0 +1,27 @@
+"""The sign-off programs take minutes, so these check only that each can fail."""
+
+from collections import Counter
+
+from pyexport.tb.signoff import coverage, mutate
+from pyexport.tb.signoff.mutate import Argument, Fate
+
+
+def test_coverage_fails_below_any_target_and_with_nothing_measured(capsys):
+    def counts(**missed):
+        points = ((kind, at) for kind in coverage.TARGETS for at in range(100))
+        return Counter({coverage.Point(kind, "a.v", at, "x"): int(at >= missed.get(kind, 0)) for kind, at in points})
+
+    assert coverage.judge(counts(toggle=5))
+    for missed in ({"line": 1}, {"branch": 1}, {"functional": 1}, {"toggle": 6}):
+        assert not coverage.judge(counts(**missed))
+    assert not coverage.judge(Counter())
+    assert "branch a.v x" in capsys.readouterr().out
+
+
+def test_an_argument_excuses_only_a_survivor_whose_outputs_never_differed():
+    caught = {f"{number} other": (Fate.NATIVE, "") for number in range(98)}
+    argued = [Argument(["a.v:1 inv"], "a reason")]
+    assert not mutate.judge({**caught, "98 a.v:1 inv": (Fate.SURVIVED, "")}, [])
+    assert mutate.judge({**caught, "98 a.v:1 inv": (Fate.SURVIVED, "")}, argued)
+    assert not mutate.judge({**caught, "98 a.v:1 inv": (Fate.SURVIVED, "its outputs differ in a test")}, argued)
+    assert not mutate.judge({"1 a": (Fate.PROVED, "")}, [])
