@@ -81,8 +81,12 @@ class Scoreboard:
         """The reference's values, a row a sample: by default the outputs."""
         return find_probe(self.bundle, layer, quantity).expected(self.bundle, self._computed).copy()
 
-    def observe(self, values: Iterable[Any], layer: int | None = None, quantity: str = "activation") -> None:
-        """Record the design's next values: signed integers, or the values of cocotb signals."""
+    def observe(self, values: Any, layer: int | None = None, quantity: str = "activation") -> None:
+        """Record the design's next value or values: signed integers, or the values of cocotb signals."""
+        # A cocotb value is iterable too, by its bits.
+        if not isinstance(values, Iterable) or hasattr(values, "is_resolvable"):
+            values = [values]
+        values = values.ravel() if isinstance(values, np.ndarray) else values
         probe = find_probe(self.bundle, layer, quantity)
         numbers = [_number(value, probe.signed(self.bundle)) for value in values]
         self._dumps.setdefault(probe, Dump([])).numbers.extend(numbers)

@@ -7,7 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from cocotb.types import LogicArray
 from support import ROOT
 
 import pyexport
@@ -54,7 +56,9 @@ def test_a_scoreboard_that_saw_nothing_fails(example_bundles):
     board = pyexport.Scoreboard(example_bundles / "sequential", samples=3)
     with pytest.raises(AssertionError, match="0 outputs came where 12 were due"):
         pyexport.assert_passed(board.result())
-    board.observe(board.expected().ravel())
+    first, *rest = board.expected().ravel().tolist()
+    board.observe(LogicArray.from_signed(first, 16))
+    board.observe(np.array(rest)[None])
     assert board.result().passed
     board.observe([0], layer=0)
     assert not board.result().passed

@@ -15,6 +15,11 @@ _CLOCKS = re.compile(r"-port (RD_|WR_)?CLK ")
 _PREPARE = [f"prep -top {TOP} -flatten -nordff", "opt -full", "wreduce", "opt -full", "opt_clean -purge"]
 
 
+def choosing(number: int) -> list[str]:
+    """A simulator's arguments. Verilator would stop at a mutant that selects two arms of a case, before a bench did."""
+    return [f"+{SELECT}={number}", "+verilator+noassert"]
+
+
 @dataclass(frozen=True)
 class Mutant:
     number: int
@@ -74,9 +79,9 @@ class MutantSet:
         text = (self.folder / "mutants.v").read_text()
         text = re.sub(rf"(module {TOP}\(.*?), {SELECT}\);", r"\1);", text, count=1, flags=re.S)
         text = re.sub(rf"  (input|wire) \[\d+:0\] {SELECT};\n", "", text)
-        choosing = f"  reg [{SELECT_BITS - 1}:0] {SELECT};\n"
-        choosing += f'  initial if (!$value$plusargs("{SELECT}=%d", {SELECT})) {SELECT} = 0;\n'
-        text = with_parameters(text, self.original.core).replace("  parameter ", f"{choosing}  parameter ", 1)
+        selecting = f"  reg [{SELECT_BITS - 1}:0] {SELECT};\n"
+        selecting += f'  initial if (!$value$plusargs("{SELECT}=%d", {SELECT})) {SELECT} = 0;\n'
+        text = with_parameters(text, self.original.core).replace("  parameter ", f"{selecting}  parameter ", 1)
         return Design(self.original.core, {"mutants.v": text.replace("endmodule", f"{additions}endmodule").encode()})
 
     def visible(self, prefix: str = "") -> str:

@@ -24,7 +24,7 @@ from pyexport.tools.programs import VERILATOR_COCOTB, require
 from ..suites import runner
 from . import program, stimulus
 from .equivalence import Prover
-from .mutants import SELECT, SELECT_BITS, Mutant, MutantSet
+from .mutants import SELECT_BITS, Mutant, MutantSet, choosing
 from .recording import Recording
 
 TARGET = 0.99
@@ -57,11 +57,11 @@ class Benches:
         settings = {"COCOTB_TEST_FILTER": "|".join(f"{re.escape(name)}$" for name in tests), "COCOTB_MAX_FAILURES": "1"}
         with tempfile.TemporaryDirectory(prefix="pyexport-") as folder:
             settings["COCOTB_RANDOM_SEED"] = "1"
-            cases = self.recording.suites.run(runner.SUITES, Path(folder), settings, [f"+{SELECT}={number}"])
+            cases = self.recording.suites.run(runner.SUITES, Path(folder), settings, choosing(number))
         return next((case.name for case in cases if case.failure), None)
 
     def fate(self, number: int) -> tuple[Fate, str]:
-        launch = replace(self.native, command=[*self.native.command, f"+{SELECT}={number}"])
+        launch = replace(self.native, command=[*self.native.command, *choosing(number)])
         if failure := stimulus.first_failure(launch, runner.SMALL_CORE, self.models):
             if number % _CONTROL_EVERY == 1 and self.prover.proves_equivalent(number, 1):
                 raise GateError(

@@ -8,6 +8,7 @@ from typing import TypeVar
 import click
 from threadpoolctl import threadpool_limits
 
+from pyexport.cli import INTERRUPTED
 from pyexport.cli.output import console, progress_bar
 from pyexport.errors import PyexportError
 from pyexport.reports.terminal import show_line
@@ -39,6 +40,8 @@ def run(command: click.Command) -> None:
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit(INTERRUPTED)
     except PyexportError as error:
         show_line(console(stderr=True), "error:", str(error))
         sys.exit(error.exit_code)

@@ -18,7 +18,7 @@ from pyexport.tools.cache import cache_key, cached_folder
 from pyexport.tools.programs import VERILATOR_COCOTB, require
 
 from ..suites import runner
-from .mutants import SELECT, MutantSet
+from .mutants import MutantSet, choosing
 
 _BENCH = "pyexport_bench"
 
@@ -102,7 +102,7 @@ class Recording:
 
     def suspects(self, mutant: int) -> list[str]:
         """The tests in which the mutant's outputs differ, the shortest first."""
-        said = subprocess.run(["./player", f"+{SELECT}={mutant}"], cwd=self.folder, capture_output=True, check=True)
+        said = subprocess.run(["./player", *choosing(mutant)], cwd=self.folder, capture_output=True, check=True)
         tests = json.loads((self.folder / "tests.json").read_text())
         names, ends = list(tests), list(tests.values())
         times = [int(line.split()[-1]) for line in said.stdout.splitlines() if line.startswith(b"differs")]

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from pyexport import reference
+from pyexport.arithmetic import MIN_SHIFT, Format, Overflow, Rounding
 from pyexport.arrays import Ints
 from pyexport.bundle import Layer, Table
 from pyexport.checks.directed import directed_vectors
@@ -66,6 +68,38 @@ def _with_every_table(core: CoreConfig, rng: np.random.Generator) -> list[Layer]
     return [replace(layer, table=Table(rng.integers(-128, 128, 257), layer.scaled)) for layer in layers]
 
 
+def _single_bits(core: CoreConfig) -> Iterator[Layer]:
+    """Products of one bit, of either sign and at every place: as a tie, and at each distance above the format."""
+    places = range(core.acc_w + 29)
+    ties = [(place, place + 1) for place in places]
+    above = [(place, shift) for place in places for shift in range(MIN_SHIFT, place - 14) if (place + shift) % 2]
+    for rounding, chosen in ((Rounding.HALF_EVEN, ties), (Rounding.HALF_AWAY, ties), (Rounding.HALF_UP, above)):
+        rows = np.array([(sign, *each) for each in chosen for sign in (1, -1)])
+        for signs, bits, shifts in (part.T for part in np.array_split(rows, -(-len(rows) // core.max_width))):
+            low, form, outputs = np.minimum(bits, core.acc_w - 2), Format(16), len(signs)
+            arrays = np.zeros((1, outputs), np.int64), signs << low, 1 << bits - low, shifts
+            yield Layer(*arrays, 2, np.ones(outputs), Format(8), form, (form.low, form.high), rounding)
+
+
+def _just_past_ties(core: CoreConfig) -> Iterator[Layer]:
+    """A tie at every place, with each lower bit that an accumulator can reach: only that bit makes it round up."""
+    pairs = [(tie, low) for tie in range(core.acc_w + 29) for low in range(max(tie - core.acc_w + 2, 0), tie)]
+    for ties, lows in (part.T for part in np.array_split(np.array(pairs), -(-len(pairs) // core.max_width))):
+        gain, form, outputs = np.minimum(lows, 30), Format(16), len(ties)
+        arrays = np.zeros((1, outputs), np.int64), (1 << ties - gain) + (1 << lows - gain), 1 << gain, ties + 1
+        yield Layer(*arrays, 2, np.ones(outputs), Format(8), form, (form.low, form.high), Rounding.HALF_EVEN)
+
+
+def _full_width(sizes: Sequence[int], core: CoreConfig, rng: np.random.Generator) -> list[Layer]:
+    """Every bit of every weight is random, and wrapping keeps the hidden values so."""
+    weight, form, layers = Format(core.weight_w), Format(8), []
+    for shape in pairwise(sizes):
+        weights, ones = rng.integers(weight.low, weight.high + 1, shape), np.ones(shape[1], np.int64)
+        layer = Layer(weights, ones, ones, ones, weight.bits, np.ones(shape[1]), form, form, (form.low, form.high))
+        layers.append(replace(layer, overflow=Overflow.WRAP))
+    return layers
+
+
 def models(core: CoreConfig) -> Iterator[Model]:
     """Short ones come first, so that a wrong core is found out soon."""
     rng = np.random.default_rng(0)
@@ -75,12 +109,16 @@ def models(core: CoreConfig) -> Iterator[Model]:
         layer, inputs = corner_layer(rng, core, core.max_width)
         yield _model(f"corner layer {number}", [layer], core, (inputs, Mode()))
     for seed in range(6):
-        sizes = (core.max_width, 5, core.max_width) if seed % 2 else (3, core.max_width, 4)
+        sizes: Sequence[int] = (core.max_width, 5, core.max_width) if seed % 2 else (3, core.max_width, 4)
         yield _exercised(f"widest network {seed}", random_layers(rng, sizes, core), core, seed, 3)
     yield _exercised("every table", _with_every_table(core, rng), core, 0, 40)
     yield _exercised("most layers", bad_images.chain(core.max_layers, core), core, 0, 2)
-    for name, shape in (("neurons", bad_images.filling_neurons(core)), ("rows", bad_images.filling_rows(core))):
-        yield _exercised(f"most {name}", bad_images.plain_layers(shape, core), core, 0, 1)
+    widest, depth = core.max_width, core.weight_depth
+    shapes = [(2, widest, 3), (2, 2, widest, 3), (2, 3, 60, 70, 2), (120, depth // 120 * core.lanes)]
+    for sizes in (*shapes, bad_images.filling_neurons(core), bad_images.filling_rows(core)):
+        yield _exercised(f"full network {sizes}", _full_width(sizes, core, rng), core, 0, 2)
+    for number, layer in enumerate([*_single_bits(core), *_just_past_ties(core)]):
+        yield _model(f"single bits {number}", [layer], core, (np.zeros((1, 1), np.int64), Mode()))
 
 
 def _failure(driver: Driver, run: _Run) -> str | None:

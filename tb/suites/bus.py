@@ -42,9 +42,9 @@ async def every_address_answers_and_a_refused_write_changes_nothing(dut: Any) ->
         if address not in access:
             response = await bench.bus.read(address, 1)
             assert (response.resp, response.data) == (AxiResp.DECERR, b"\0")
-            assert await raw_write(bench, address, 0x0105) == AxiResp.DECERR
+            assert await raw_write(bench, address, 0x0101) == AxiResp.DECERR
         elif access[address] == "read":
-            assert await raw_write(bench, address, 0x0105) == AxiResp.SLVERR
+            assert await raw_write(bench, address, 0x0101) == AxiResp.SLVERR
         else:
             for strobes in (0, 7, 11, 13, 14):
                 assert await raw_write(bench, address, 0x0101, strobes) == AxiResp.SLVERR

@@ -54,6 +54,16 @@ async def a_bad_image_leaves_no_model_and_a_good_one_then_loads(dut: Any, kind: 
 
 
 @cocotb.test(timeout_time=2, timeout_unit="ms")
+async def layers_must_connect_at_any_depth(dut: Any) -> None:
+    bench = await Harness.start(dut)
+    for layer in (1 << bit for bit in range((bench.core.max_layers - 1).bit_length())):
+        image = pack(bad_images.chain(layer + 1, bench.core), bench.core)
+        image.layers[-1].descriptor[layer.bit_length() % 2] ^= 3
+        await bench.send(bench.images, image.words)
+        await expect_error(bench, ErrorCode.IMAGE_INVALID, f"layer {layer}")
+
+
+@cocotb.test(timeout_time=2, timeout_unit="ms")
 async def a_model_that_fills_a_capacity_is_exact_and_so_is_a_small_one_after_it(dut: Any) -> None:
     bench = await Harness.start(dut)
     for sizes in (bad_images.filling_neurons(bench.core), bad_images.filling_rows(bench.core), (2, 1)):

@@ -20,7 +20,7 @@ from pyexport.tools.programs import ICARUS, VERILATOR_COCOTB, require, tail, usa
 SUITES = ("bus", "faults", "corners", "shapes", "resets")
 # Small enough to fill in a test. Its memories are not powers of two, and rows and biases take two words.
 SMALL_CORE = parse_core(
-    "tiny,weight_w=12,acc_w=36,max_layers=128,max_width=128,max_neurons=200,weight_depth=4200,tables=3"
+    "tiny,lanes=3,weight_w=12,acc_w=36,max_layers=128,max_width=128,max_neurons=200,weight_depth=4200,tables=3"
 )
 _ONLY_PORTS = f'`verilator_config\npublic_flat_rw -module "{TOP}" -var "*"\n'.encode()
 

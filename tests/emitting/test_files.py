@@ -212,7 +212,7 @@ def test_a_handoff_passes_with_iverilog_alone(handoff):
 @pytest.mark.parametrize(
     ("file", "change", "symptom"),
     [
-        ("preload/weights.mem", lambda lines: [f"{int(lines[0], 16) ^ 0x100:06x}", *lines[1:]], "layer 0, neuron 1:"),
+        ("preload/weights0.mem", lambda lines: [f"{int(lines[0], 16) ^ 0x100:06x}", *lines[1:]], "layer 0, neuron 1:"),
         ("preload/weights0.mem", lambda lines: lines[:-1], "weights0.mem is missing or too short"),
         ("vectors/trace.mem", lambda lines: lines[:-1], "FAIL"),
         ("vectors/runs.mem", lambda lines: [], "FAIL"),

@@ -83,4 +83,4 @@ def test_shape_is_exact(shape, target, tmp_path, monkeypatch):
 def test_suite_passes(suite, target, tmp_path):
     cases = runner.build(target, Design(runner.SMALL_CORE, read_rtl(None))).run([suite], tmp_path)
     assert not [f"{case.name}: {case.failure}" for case in cases if case.failure]
-    assert len(cases) == {"bus": 9, "faults": 28, "corners": 8, "resets": 18}[suite]
+    assert len(cases) == {"bus": 9, "faults": 29, "corners": 8, "resets": 18}[suite]
