@@ -57,15 +57,16 @@ def _lifting_vector(layer: Layer, wanted: Bools, rng: np.random.Generator) -> In
     far = np.where(up >= -down, up, down)
     band = np.sort([0.1 * far, 0.8 * far], axis=0)
 
-    weights = (layer.weights[:, wanted] * gains).astype(np.float32)
+    # Gains span more than a float32 does, so only each neuron's direction is kept in one.
+    lengths = np.maximum(np.linalg.norm(layer.weights[:, wanted], axis=0), 1.0)
+    directions, slopes = (layer.weights[:, wanted] / lengths).astype(np.float32), lengths * gains
     biases = layer.biases[wanted] * gains
-    norms = np.linalg.norm(weights, axis=0) ** 2 + 1e-30
     form = layer.input
     span = (form.low - form.zero, form.high - form.zero)
     point = rng.uniform(*span, layer.inputs) * 0.25
     for stride in np.geomspace(0.2, 0.002, _DESCENT_STEPS) * (form.high - form.low):
-        levels = point.astype(np.float32) @ weights + biases
-        pull = weights @ ((np.clip(levels, *band) - levels) / norms).astype(np.float32)
+        levels = point.astype(np.float32) @ directions * slopes + biases
+        pull = directions @ ((np.clip(levels, *band) - levels) / slopes).astype(np.float32)
         if not pull.any():
             break
         point = np.clip(point + stride * pull / np.sqrt(np.mean(pull.astype(np.float64) ** 2)), *span)

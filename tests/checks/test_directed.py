@@ -1,9 +1,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import bundle_of, float_network
+from support import bundle_of, float_network, hand_layer
 
 from pyexport import reference
 from pyexport.checks.directed import directed_vectors
@@ -48,3 +49,10 @@ def test_the_widest_accumulator_reaches_its_limits_and_with_full_all_do():
     )
     assert (default.min(), default.max()) == (lowest.min(), highest.max())
     assert (full.min(axis=0).tolist(), full.max(axis=0).tolist()) == (lowest.tolist(), highest.tolist())
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_neuron_with_a_huge_gain_and_no_weights_leaves_the_vectors_in_range():
+    layer = hand_layer([[0, 1], [0, -1]], [1 << 20, 0], multiplier=1 << 30, shift=-16)
+    vectors = directed_vectors(layer, False, np.random.default_rng(0)).inputs
+    assert -128 <= vectors.min() <= vectors.max() <= 127
