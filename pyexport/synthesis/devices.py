@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pyexport.board.tops import ICEBREAKER, ULX3S, Board
 from pyexport.core.config import CoreConfig
 from pyexport.errors import InputError
+from pyexport.targets.netlist_text import ICE40_SYNTHESIS
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,9 @@ _ECP5_CELLS = ({"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6}, {"TRELLIS_FF": 1},
 _ICE40_CELLS = ({"SB_LUT4": 1}, {"SB_DFF.*": 1}, {"SB_RAM40_4K.*": 1}, {"SB_MAC16": 1})
 _XC7_LUTS = {r"LUT\d|INV|SRL.*": 1, "RAM(32|64)M": 4, r"RAM(32|64)X1D": 2, "RAM128X1D": 4}
 _XC7_CELLS = (_XC7_LUTS, {"FD.E": 1}, {"RAMB36E1": 1, "RAMB18E1": 0.5}, {"DSP48E1": 1})
-ECP5 = Family("synth_ecp5", _ECP5_CELLS, 18 * 1024, (5, 7), ULX3S, "nextpnr-ecp5", "ecppack")
-ICE40 = Family("synth_ice40 -dsp", _ICE40_CELLS, 4 * 1024, (5, 7), ICEBREAKER, "nextpnr-ice40", "icepack")
-XC7 = Family("synth_xilinx -family xc7 -flatten -noiopad", _XC7_CELLS, 36 * 1024, (3, 5))
+ECP5 = Family("synth_ecp5 -top {top}", _ECP5_CELLS, 18 * 1024, (5, 7), ULX3S, "nextpnr-ecp5", "ecppack")
+ICE40 = Family(ICE40_SYNTHESIS, _ICE40_CELLS, 4 * 1024, (5, 7), ICEBREAKER, "nextpnr-ice40", "icepack")
+XC7 = Family("synth_xilinx -family xc7 -flatten -noiopad -top {top}", _XC7_CELLS, 36 * 1024, (3, 5))
 
 
 @dataclass(frozen=True)

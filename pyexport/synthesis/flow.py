@@ -32,7 +32,7 @@ def map_to_cells(design: Design, device: Device, baud: int, announce: Announce) 
     """The board's whole top where the family has a board, and otherwise the core alone."""
     yosys, board = find_program("yosys"), device.family.board
     design, top = (board.around(design), board.top) if board else (design, TOP)
-    script = [*reading(design, top, {"BAUD": baud} if board else {}), f"{device.family.synthesis} -top {top}"]
+    script = [*reading(design, top, {"BAUD": baud} if board else {}), device.family.synthesis.format(top=top)]
     script += ["write_json netlist.json", "tee -q -o cells.json stat -json"]
 
     def synthesise(folder: Path) -> None:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pyexport.targets import icarus
 from pyexport.targets.design import TOP, Design
-from pyexport.targets.netlist_text import reading, with_parameters
+from pyexport.targets.netlist_text import ICE40_SYNTHESIS, reading, with_parameters
 from pyexport.targets.simulation import Launch
 from pyexport.tools.synthesis_programs import find_program
 
-_SCRIPT = [f"synth_ice40 -dsp -top {TOP}", "splitnets", "opt_clean -purge", "write_verilog -noattr netlist.v"]
+_SCRIPT = [ICE40_SYNTHESIS.format(top=TOP), "splitnets", "opt_clean -purge", "write_verilog -noattr netlist.v"]
 _SCRIPT += ["write_file cells.v +/ice40/cells_sim.v"]
 
 

@@ -6,6 +6,19 @@ from collections.abc import Mapping
 from pyexport.core.config import CoreConfig
 from pyexport.targets.design import TOP, Design
 
+# What `synth_ice40 -dsp` does, less its ice40_dsp pass. In Yosys 0.69 that pass drops the sign of the lanes' products.
+_DSP_LIMITS = "-D DSP_A_MAXWIDTH=16 -D DSP_B_MAXWIDTH=16 -D DSP_A_MINWIDTH=2 -D DSP_B_MINWIDTH=2 -D DSP_Y_MINWIDTH=11"
+ICE40_SYNTHESIS = "; ".join(
+    [
+        "synth_ice40 -top {top} -run :coarse",
+        "opt -nodffe -nosdff",
+        "wreduce",
+        f"techmap -map +/mul2dsp.v -map +/ice40/dsp_map.v {_DSP_LIMITS} -D DSP_NAME=$__MUL16X16",
+        "chtype -set $mul t:$__soft_mul",
+        "synth_ice40 -top {top} -run coarse:",
+    ]
+)
+
 
 def reading(design: Design, top: str = TOP, more_parameters: Mapping[str, int] = {}) -> list[str]:
     """The Yosys commands that read a design in its build folder."""

@@ -18,13 +18,13 @@ from pyexport.network import Network
 # The file, the text to replace, its replacement, and what the verdict must say.
 BUGS = {
     "no rounding": ("mlp_round.v", "default:   round_up = fine[0];", "default: round_up = 0;", "the activation should"),
-    "unsigned weights": ("mlp_mac_array.v", "$signed(row_2[", "(row_2[", "the accumulator should"),
+    "unsigned weights": ("mlp_mac_array.v", "$signed(row[", "(row[", "the accumulator should"),
     "wrong class": ("mlp_emitter.v", "level > best", "level < best", "the class should"),
     "wrong only with the trace off": (
         "mlp_emitter.v",
         "{1'b0, activation})",
         "{1'b0, activation ^ {15'd0, !tracing}})",
-        "(trace off)",
+        "(at full rate)",
     ),
     "wrong only with skipping off": (
         "mlp_sparse_list.v",
@@ -36,7 +36,7 @@ BUGS = {
     "silent registers": ("mlp_axil_port.v", "s_axil_rvalid  <= 1'b1;", "s_axil_rvalid <= 1'b0;", "did not answer"),
     "no TLAST": ("mlp_emitter.v", "{1'b1, PAD, best_neuron}", "{1'b0, PAD, best_neuron}", "TLAST was wrong"),
     "extra beats": ("mlp_emitter.v", "take && tracing", "take", "with the trace off"),
-    "wrong label": ("mlp_emitter.v", "8'd0, traced_layer,", "8'd0, 8'd0,", "where layer 1, neuron 0 was due"),
+    "wrong label": ("mlp_emitter.v", "9'd0, traced_layer,", "9'd0, 7'd0,", "where layer 1, neuron 0 was due"),
     "changes a stalled beat": (
         "mlp_skid.v",
         "spare    <= in_data;",
@@ -75,7 +75,7 @@ def test_a_broken_core_fails(bug, target, bundle, tmp_path):
 
 
 def test_an_unknown_bit_fails_even_where_zero_is_right(tmp_path):
-    rtl = broken_rtl(tmp_path / "rtl", "mlp_emitter.v", "8'd0, traced_layer,", "8'bx, traced_layer,")
+    rtl = broken_rtl(tmp_path / "rtl", "mlp_emitter.v", "9'd0, traced_layer,", "9'bx, traced_layer,")
     result = pyexport.verify(bundle_of(float_network((2, 2))), rtl=rtl, waves=tmp_path / "w.vcd")
     assert not result.passed
     assert result.first_mismatch.observed is None

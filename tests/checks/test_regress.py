@@ -13,7 +13,7 @@ def test_random_networks_pass_on_every_named_core_in_both_simulators(tmp_path):
 
 
 def test_a_regression_fails_on_a_broken_core(tmp_path):
-    rtl = broken_rtl(tmp_path / "rtl", "mlp_multiply.v", "sum + bias", "sum - bias")
+    rtl = broken_rtl(tmp_path / "rtl", "mlp_multiply.v", "sum_1 + bias_1", "sum_1 - bias_1")
     outcome = CliRunner().invoke(regress.main, ["--networks", "1", "--target", "icarus", "--rtl", str(rtl)])
     assert outcome.exit_code == 1
     assert "0 passed, 3 failed" in outcome.output

@@ -71,7 +71,7 @@ def test_a_simulator_that_dies_exits_3_and_names_what_was_not_checked(tmp_path, 
 
     def dying(self, batch):
         if batch.start == size:
-            self.simulation.kill()
+            self.connection.kill()
         return check(self, batch)
 
     monkeypatch.setattr(Worker, "check", dying)

@@ -1,6 +1,7 @@
 """Runs the cocotb suites of tb/suites on both simulators. The sweep of shapes goes through cocotb-test."""
 
 import os
+from pathlib import Path
 from xml.etree import ElementTree
 
 import cocotb
@@ -62,8 +63,17 @@ def run_suite(simulator, core, suite, folder, monkeypatch, sizes=""):
         sources = [str(place / name) for name in design.compiled]
         return runner(**arguments, verilog_sources=sources, sim_build=str(place / "obj"), **more)
 
+    def compile_in(place):
+        # make can't take cocotb's own files from under a path with a space.
+        package, link = Path(cocotb.__file__).parent, place / "cocotb"
+        link.symlink_to(package)
+        compiler = build(place, compile_only=True)
+        commands = [[str(word).replace(str(package), str(link)) for word in each] for each in compiler.build_command()]
+        monkeypatch.setattr(compiler, "build_command", lambda: commands)
+        compiler.run()
+
     key = ["cocotb", cocotb.__version__, cocotb.__file__, str(design.parameters)]
-    built = design.build(tool, {}, key, lambda place: build(place, compile_only=True).run())
+    built = design.build(tool, {}, key, compile_in)
     simulation = build(built, work_dir=str(folder))
     run_only = simulation.build_command()[-1:]
     monkeypatch.setattr(simulation, "build_command", lambda: run_only)

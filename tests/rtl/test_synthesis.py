@@ -60,7 +60,7 @@ def test_xilinx_gets_an_area_and_no_clock():
         ((784, 500, 10), ["--device", "up5k"], "block RAMs, and up5k has 30. Use a smaller model"),
         ((784, 900, 10), ["--device", "ecp5"], "Export with --weight-bits 4"),
         ((784, 500, 10), ["--device", "ecp5", "--core", "tiny"], "too large for core tiny"),
-        ((4, 4), ["--device", "up5k", "--core", "tiny,lanes=8"], "Give the core lanes=3"),
+        ((4, 4), ["--device", "up5k", "--core", "tiny,lanes=8,weight_depth=256"], "Give the core lanes=3"),
         ((4, 4), ["--device", "up5k", "--baud", 921600 * 2], "can't make 1,843,200 baud"),
         ((4, 4), ["--device", "xc7", "-o", "top.bit"], "needs place and route"),
         ((4, 4), ["--device", "virtex"], "Choose from ecp5-85f"),
