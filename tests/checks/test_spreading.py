@@ -116,7 +116,8 @@ def test_merged_shards_equal_the_whole_run(names, options, shard, tmp_path, comm
     code, _, _ = command("report", *(shard(name, *options) for name in names), "--json", tmp_path / "merged.json")
     merged = json.loads((tmp_path / "merged.json").read_text())
     assert code == len(options) // 2
-    for key in whole.keys() - {"record", "replay", "layers"}:
+    # A replay and its pattern are of one batch, which a shard may have cut short.
+    for key in whole.keys() - {"record", "replay", "pattern", "layers"}:
         assert merged[key] == whole[key], key
 
 
