@@ -85,11 +85,11 @@ def test_a_changed_preload_file_fails(preloaded, tmp_path):
 def test_a_short_preload_file_is_named_by_the_host_and_by_the_rtl(preloaded):
     bundle, folder = preloaded
     (folder / "weights0.mem").write_text("".join((folder / "weights0.mem").read_text().splitlines(True)[:-1]))
-    with pytest.raises(InputError, match=r"weights\.mem has 2047 words"):
+    with pytest.raises(InputError, match=r"weights0\.mem has 2047 words"):
         pyexport.verify(bundle, core="tiny", preload=folder)
 
     files = {path.name: path.read_text() for path in folder.iterdir()}
     simulation = Simulation(prepare(Design(NAMED_CORES["tiny"], read_rtl(None), files), 1, False), files, 60)
-    with pytest.raises(pyexport.ToolError, match=r"weights\.mem is missing or too short"):
+    with pytest.raises(pyexport.ToolError, match=r"weights0\.mem is missing or too short"):
         simulation.read(0)
     simulation.close()
