@@ -40,11 +40,9 @@ module mlp_requantise #(
     output wire [15:0]             activation
 );
     localparam integer ACCUMULATOR_STAGE = 3, PRODUCT_STAGE = 5, STAGES = 16;
-    localparam integer WAIT = STAGES - ACCUMULATOR_STAGE;
 
     reg [STAGES-1:0]          valid;
     reg [PRODUCT_STAGE*7-1:0] shifts;
-    reg [WAIT*ACC_W-1:0]      accumulators;
 
     wire [ACC_W-1:0]  early_accumulator;
     wire [ACC_W+31:0] product;
@@ -54,14 +52,12 @@ module mlp_requantise #(
     // Resting when empty saves power in a chip, and most of the time in a simulator.
     wire enable = advance && (in_valid || |valid);
 
-    assign out_valid   = valid[STAGES-1];
-    assign accumulator = accumulators[(WAIT-1)*ACC_W+:ACC_W];
+    assign out_valid = valid[STAGES-1];
 
     always @(posedge clk) begin
         if (enable) begin
-            valid        <= {valid[STAGES-2:0], in_valid};
-            shifts       <= {shifts[(PRODUCT_STAGE-1)*7-1:0], shift};
-            accumulators <= {accumulators[(WAIT-1)*ACC_W-1:0], early_accumulator};
+            valid  <= {valid[STAGES-2:0], in_valid};
+            shifts <= {shifts[(PRODUCT_STAGE-1)*7-1:0], shift};
         end
         if (!rst_n) valid <= 0;
     end
@@ -69,6 +65,10 @@ module mlp_requantise #(
     mlp_multiply #(.ACC_W(ACC_W)) u_multiply (
         .clk(clk), .enable(enable), .accumulator_bits(accumulator_bits),
         .sum(sum), .bias(bias), .multiplier(multiplier), .accumulator(early_accumulator), .product(product)
+    );
+
+    mlp_delay #(.DATA_W(ACC_W), .CYCLES(STAGES - ACCUMULATOR_STAGE)) u_accumulators (
+        .clk(clk), .rst_n(rst_n), .enable(enable), .in_data(early_accumulator), .out_data(accumulator)
     );
 
     mlp_round #(.PRODUCT_W(ACC_W + 32)) u_round (

@@ -51,8 +51,8 @@ def place_and_route(mapped: Mapped, device: Device, pins: str, seed: int, announ
     flags = [*device.part, "--json", "netlist.json", *placed, "placed.txt", "--seed", str(seed)]
     flags += ["--timing-allow-fail", "--report", "report.json", "--log", "nextpnr.log", "--quiet"]
 
-    # With the block RAMs nearly all in use, the default placer's result is too congested to route.
-    if family is ECP5 and "static" in router.run(["--help"], mapped.folder):
+    # With an ECP5's RAMs or a UP5K's logic nearly all in use, the default placer's result is too congested to route.
+    if "static" in router.run(["--help"], mapped.folder):
         flags += ["--placer", "static"]
 
     def route(folder: Path) -> None:

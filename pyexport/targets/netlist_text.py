@@ -15,7 +15,8 @@ ICE40_SYNTHESIS = "; ".join(
         "wreduce",
         f"techmap -map +/mul2dsp.v -map +/ice40/dsp_map.v {_DSP_LIMITS} -D DSP_NAME=$__MUL16X16",
         "chtype -set $mul t:$__soft_mul",
-        "synth_ice40 -top {top} -run coarse:",
+        # Eight cells share a clock enable, so rare ones leave cells empty.
+        "synth_ice40 -device u -dffe_min_ce_use 5 -top {top} -run coarse:",
     ]
 )
 

@@ -1,18 +1,30 @@
 """The core in Verilator, under the native harness."""
 
+import re
+import shutil
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from pyexport.errors import ToolError
 from pyexport.targets.design import TOP, Design, packaged
 from pyexport.targets.simulation import Launch
+from pyexport.tools.cache import cache_key, cached_folder
 from pyexport.tools.programs import VERILATOR, Installation, require, usable_cores
 
 BUILD = ["--cc", "--exe", "-O3", "-Mdir", "obj", "-o", "harness", "--x-assign", "unique", "--x-initial", "unique"]
 # Lint is a separate job: a user's RTL should run despite its warnings.
 LENIENT = ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--no-timing", "--timescale", "1ns/1ps"]
-# The core's own logic is where the time goes. Verilator's library and start-up code can build quickly.
-_MAKE_FLAGS = ["OPT_FAST=-O3", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
+
+
+@cache
+def make_flags() -> list[str]:
+    """They belong in a build's key, so that machines which share a cache get code that they can run."""
+    cpu = Path("/proc/cpuinfo")
+    features = cpu.read_text().split() if cpu.exists() else []
+    extensions = [f"-m{name}" for name in ("avx2", "bmi2") if name in features]
+    # The core's own logic is where the time goes. Verilator's library and start-up code can build quickly.
+    return [" ".join(["OPT_FAST=-O3", *extensions]), "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
 
 
 def _newer_flags(verilator: Installation, folder: Path) -> list[str]:
@@ -25,8 +37,22 @@ def _newer_flags(verilator: Installation, folder: Path) -> list[str]:
     return flags
 
 
-def make(verilator: Installation, top: str, folder: Path) -> None:
-    verilator.run(["-C", "obj", "-f", f"V{top}.mk", f"-j{usable_cores()}", *_MAKE_FLAGS], folder, "make")
+def make(verilator: Installation, top: str, folder: Path, flags: Sequence[str] = ()) -> None:
+    """Compile a Verilated design. Verilator's own library takes as long as most designs, so builds share it."""
+    command = ["-C", "obj", "-f", f"V{top}.mk", f"-j{usable_cores()}", *(flags or make_flags())]
+    planned = verilator.run([*command, "--dry-run"], folder, "make")
+    steps = sorted(re.findall(r"^(.* -o (verilated\w*\.o) .*)$", planned, re.MULTILINE))
+
+    def share(library: Path) -> None:
+        verilator.run(command, folder, "make")
+        for _, name in steps:
+            shutil.copyfile(folder / "obj" / name, library / name)
+
+    library = cached_folder(f"builds/library-{cache_key(str(verilator.program), verilator.banner, steps)}", share)
+    for _, name in steps:
+        if not (folder / "obj" / name).exists():
+            shutil.copyfile(library / name, folder / "obj" / name)
+    verilator.run(command, folder, "make")
 
 
 def launch(verilator: Installation, build: Path, seed: int) -> Launch:
@@ -49,5 +75,5 @@ def prepare(
         verilator.run([*flags, *_newer_flags(verilator, folder), str(folder / "tb/harness.cpp")], folder)
         make(verilator, TOP, folder)
 
-    build = design.build(verilator, packaged("tb", ".cpp", ".h"), flags + _MAKE_FLAGS, compile_in)
+    build = design.build(verilator, packaged("tb", ".cpp", ".h"), flags + make_flags(), compile_in)
     return launch(verilator, build, seed)

@@ -15,7 +15,7 @@ from pyexport.errors import ToolError
 from pyexport.targets import icarus, verilator
 from pyexport.targets.design import TOP, Design
 from pyexport.targets.simulation import Launch
-from pyexport.tools.programs import ICARUS, VERILATOR_COCOTB, require, tail, usable_cores
+from pyexport.tools.programs import ICARUS, VERILATOR_COCOTB, require, tail
 
 SUITES = ("bus", "faults", "corners", "shapes", "resets")
 # Small enough to fill in a test. Its memories are not powers of two, and rows and biases take two words.
@@ -87,9 +87,7 @@ def _in_verilator(design: Design, more_flags: Sequence[str]) -> Launch:
         (link := folder / "cocotb").symlink_to(libraries)
         linking = ["-LDFLAGS", f"-Wl,-rpath,{link} -L{link} -lcocotbvpi_verilator"]
         tool.run([*flags, *linking, str(folder / "tb/main.cpp")], folder)
-        tool.run(
-            ["-C", "obj", "-f", "Vtop.mk", f"-j{usable_cores()}", "OPT_FAST=-O1", "OPT_GLOBAL=-O0"], folder, "make"
-        )
+        verilator.make(tool, "top", folder, ["OPT_FAST=-O1", "OPT_GLOBAL=-O0"])
 
     key = [*flags, cocotb.__version__, str(libraries)]
     build = design.build(tool, {"ports.vlt": _ONLY_PORTS, "main.cpp": main}, key, compile_in)
