@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import select
 import socket
 import threading
@@ -91,16 +92,25 @@ def test_16_bit_samples_cross_the_link_and_a_hung_core_is_a_failure_not_a_link_e
 
 def test_a_thousand_bytes_dropped_flipped_or_repeated_change_no_result(board):
     rng, faults = random.Random(1), {"to board": 0, "to host": 0}
+    unsent, failed_tries = dict.fromkeys(faults, b""), 0
 
-    def tamper(content, direction):
-        # In bursts, as noise comes. Each burst costs a time-out.
-        if rng.random() > 0.25 or faults[direction] >= 500:
-            return content
-        spoilt = [bytes([byte]) for byte in content]
+    def noisy(frame, direction):
+        # In bursts, as noise comes. Each costs a time-out, and an endless run of them is a dead link.
+        nonlocal failed_tries
+        if rng.random() > 0.25 or faults[direction] >= 500 or failed_tries == 3:
+            failed_tries = 0 if direction == "to host" else failed_tries
+            return frame
+        failed_tries += 1
+        spoilt = [bytes([byte]) for byte in frame]
         for at in rng.sample(range(len(spoilt)), min(rng.choice([1, 2, 20, 20]), len(spoilt))):
-            spoilt[at] = rng.choice([b"", bytes([content[at] ^ 1 << rng.randrange(8)]), 2 * spoilt[at]])
+            spoilt[at] = rng.choice([b"", bytes([frame[at] ^ 1 << rng.randrange(8)]), 2 * spoilt[at]])
             faults[direction] += 1
         return b"".join(spoilt)
+
+    def tamper(content, direction):
+        # By whole frames: a busy machine delivers smaller pieces, which must not mean more noise.
+        *frames, unsent[direction] = re.split(b"(\xc0[^\xc0]+\xc0)", unsent[direction] + content)
+        return b"".join(noisy(frame, direction) for frame in frames if frame)
 
     with cable(board, tamper) as url:
         while min(faults.values()) < 500:
