@@ -6,6 +6,7 @@ from pyexport.checks.merge import merge_results
 from pyexport.checks.result import Result
 from pyexport.comparison import Scoreboard, compare
 from pyexport.core.config import CoreConfig
+from pyexport.costs import Profile
 from pyexport.data import Dataset, load_data
 from pyexport.demo import demo_checkpoint
 from pyexport.emitting import emit
@@ -14,11 +15,19 @@ from pyexport.errors import GateError, InputError, PyexportError, ToolError
 from pyexport.exporting import export
 from pyexport.inspection import Inspection, inspect
 from pyexport.prediction import Prediction, predict
+from pyexport.profiling import profile
 from pyexport.reports.assertion import assert_passed
+from pyexport.reports.html import write_html
 from pyexport.reports.json_file import read_json, write_json
 from pyexport.reports.junit import write_junit
+from pyexport.reports.profile import format_profile, read_profile
+from pyexport.reports.tensorboard import write_tensorboard
+from pyexport.reports.timeline import write_timeline
 from pyexport.synthesis import Synthesis, synthesise
 from pyexport.tools.install import doctor
+from pyexport.tracking import Tracker
+from pyexport.training import Training, train
+from pyexport.training.snapshots import Score
 from pyexport.verification import verify
 
 __all__ = [
@@ -29,28 +38,39 @@ __all__ = [
     "InputError",
     "Inspection",
     "Prediction",
+    "Profile",
     "PyexportError",
     "Result",
+    "Score",
     "Scoreboard",
     "SimulatedBoard",
     "Synthesis",
     "ToolError",
+    "Tracker",
+    "Training",
     "assert_passed",
     "compare",
     "demo_checkpoint",
     "doctor",
     "emit",
     "export",
+    "format_profile",
     "inspect",
     "load_bundle",
     "load_data",
     "merge_results",
     "predict",
+    "profile",
     "read_json",
+    "read_profile",
     "save_bundle",
     "synthesise",
+    "train",
     "verify",
+    "write_html",
     "write_json",
     "write_junit",
     "write_preload",
+    "write_tensorboard",
+    "write_timeline",
 ]

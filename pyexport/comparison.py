@@ -13,7 +13,7 @@ from pyexport import reference
 from pyexport.arrays import Ints
 from pyexport.bundle import Bundle
 from pyexport.checks.probes import Evidence, Probe, Quantity, find_probe, judge, upstream_first
-from pyexport.checks.quality import Quality, evaluate, measure
+from pyexport.checks.quality import Quality, evaluations
 from pyexport.checks.result import Result, Scope, Watched
 from pyexport.checks.scoreboard import Part
 from pyexport.checks.synthetic import random_inputs
@@ -27,19 +27,19 @@ from pyexport.dumps import Dump, Shape, read_dump
 from pyexport.dumps.numbers import Number, from_bits
 from pyexport.errors import InputError
 from pyexport.files import PathLike
+from pyexport.reference import LayerValues
 
 
-def _stimulus(workload: Workload, seed: int) -> tuple[Ints, Quality]:
+def _stimulus(workload: Workload, seed: int) -> tuple[Ints, list[LayerValues], Quality]:
     bundle = workload.bundle
     if workload.data is None:
-        rng = np.random.default_rng(seed)
-        return random_inputs(rng, bundle.layers[0].input, workload.samples, bundle.inputs), Quality()
-    inputs, quality = [], Quality()
-    for start, raw in workload.data.batches(1000, stop=workload.samples):
-        batch = evaluate(bundle, raw)
-        inputs.append(batch.inputs)
-        quality += measure(bundle, batch, workload.truth[start : start + len(raw)])
-    return np.concatenate(inputs), quality
+        inputs = random_inputs(np.random.default_rng(seed), bundle.layers[0].input, workload.samples, bundle.inputs)
+        return inputs, reference.run_layers(bundle.layers, inputs), Quality()
+    batches = evaluations(bundle, workload.data, workload.truth, workload.samples)
+    pieces, computed, qualities = zip(
+        *((batch.inputs, batch.fixed, quality) for batch, quality in batches), strict=True
+    )
+    return np.concatenate(pieces), [*map(LayerValues.joined, zip(*computed, strict=True))], sum(qualities, Quality())
 
 
 def _number(value: Any, signed: bool) -> Number:
@@ -72,9 +72,8 @@ class Scoreboard:
         self._began, self._seed = time.monotonic(), seed
         self._workload = Workload.open(bundle, data, labels, label_column, samples)
         self.bundle = self._workload.bundle
-        self.inputs, self._quality = _stimulus(self._workload, seed)
+        self.inputs, self._computed, self._quality = _stimulus(self._workload, seed)
         self.inputs.flags.writeable = False
-        self._computed = reference.run_layers(self.bundle.layers, self.inputs)
         self._dumps: dict[Probe, Dump] = {}
 
     def expected(self, layer: int | None = None, quantity: str = "activation") -> Ints:
@@ -128,12 +127,12 @@ class Scoreboard:
             # After a missing or extra value, the rest are out of step for a reason that is already known.
             in_step = all(len(dump.numbers) % probe.width(bundle) == 0 for probe, dump in dumps.items())
             diagnosis = diagnose(bundle, [evidence]) if first and in_step else None
-            tally += Tally(values=scored.traced_values, mismatches=scored.mismatches, first_mismatch=first)
-            tally = replace(tally, diagnosis=diagnosis)
+            tally += Tally.of_differences(replace(scored, first=first))
+            tally = replace(tally, values=scored.traced_values, diagnosis=diagnosis)
         watched = Watched.of(bundle, probes, how)
         run = self._workload.run_on(core=source, target="dump", seed=self._seed, directed="none")
         scope = Scope(len(self.inputs), 0, watched=watched)
-        return Result(run, scope, tally, time.monotonic() - self._began, 0, self._workload.notices)
+        return self._workload.result(run, scope, tally, self._began)
 
 
 def _holds_classes(numbers: Sequence[Number], board: Scoreboard) -> bool:

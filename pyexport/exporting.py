@@ -8,6 +8,7 @@ import numpy as np
 
 from pyexport import reference
 from pyexport.arithmetic import Rounding
+from pyexport.arrays import Floats
 from pyexport.bundle import Bundle, Layer, Provenance, Search, check_bundle_output, save_bundle
 from pyexport.calibration import Calibration, choose_calibration, choose_preprocessing
 from pyexport.checks.quality import classes_of
@@ -61,9 +62,11 @@ def export(
     ``model`` is a path or a ``keras.Model``. The arguments are the flags of ``pyexport export``; ``start``
     and ``end`` are ``--from`` and ``--to``. None leaves a format to the ``formats`` file or the default.
     """
-    widths = {"weights": weight_bits, "activations": activation_bits, "input": input_bits, "output": output_bits}
-    modes = {"unsigned": unsigned, "overflow": overflow, "weight_rounding": weight_rounding}
-    options = FormatOptions.parse(formats, scheme=scheme, rounding=rounding, **widths, **modes)
+    widths = {"weight_bits": weight_bits, "activation_bits": activation_bits}
+    widths |= {"input_bits": input_bits, "output_bits": output_bits}
+    modes = {"unsigned": unsigned, "rounding": rounding, "overflow": overflow, "weight_rounding": weight_rounding}
+    asked_formats = FormatOptions.asked(formats, scheme=scheme, **widths, **modes)
+    options = asked_formats or FormatOptions()
     if output is not None:
         check_bundle_output(output)
     dataset = None if data is None else load_data(data, labels, label_column)
@@ -76,11 +79,22 @@ def export(
     preprocessing = asked or imported.preprocessing or Preprocessing()
     preprocessing.require_width(network.sizes[0])
 
-    if imported.layers:
+    trained, notices = imported.trained, imported.notices
+    if trained and (max_accuracy_drop is not None or (asked_formats and not asked_formats.describe(trained))):
+        notices += (
+            f"IGNORED the formats that the model was trained for ({trained.formats}). To keep them, give none.",
+        )
+        trained = None
+
+    if trained:
+        layers, options = trained.layers, replace(options, scheme=trained.scheme)
+        verdict = import_verdict(imported, _random_inputs(layers[0]))
+        provenance = Provenance(file.name, file.kind, "the formats that it was trained for", notices)
+    elif imported.layers:
         if options != FormatOptions.parse(rounding=options.every_layer.rounding) or max_accuracy_drop is not None:
             raise InputError("the model is int8 already, so only --rounding applies. Export the float model instead.")
         layers, verdict = _as_stored(imported, imported.layers, options)
-        provenance = Provenance(file.name, file.kind, "the model's own ranges", imported.notices)
+        provenance = Provenance(file.name, file.kind, "the model's own ranges", notices)
     else:
         calibration = choose_calibration(dataset, input_range, network.sizes, hold_out=max_accuracy_drop is not None)
         inputs = preprocessing(calibration.raw)
@@ -91,8 +105,7 @@ def export(
                 quantiser, options, network, preprocessing, dataset, calibration, max_accuracy_drop
             )
         layers, verdict = quantiser.layers(options), import_verdict(imported, inputs)
-        notices = (*imported.notices, *quantiser.notices)
-        provenance = Provenance(file.name, file.kind, calibration.description, notices, search)
+        provenance = Provenance(file.name, file.kind, calibration.description, (*notices, *quantiser.notices), search)
 
     names = class_names(dataset.labels if dataset else None, network.sizes[-1])
     bundle = Bundle(layers, network, options.scheme, provenance, verdict, preprocessing, names)
@@ -101,13 +114,16 @@ def export(
     return bundle
 
 
+def _random_inputs(layer: Layer) -> Floats:
+    form = layer.input
+    return form.dequantise(np.random.default_rng(0).integers(form.low, form.high + 1, (200, layer.inputs)))
+
+
 def _as_stored(
     imported: Imported, layers: Sequence[Layer], options: FormatOptions
 ) -> tuple[tuple[Layer, ...], Verdict]:
     """An int8 model's own layers. The verdict is on them as stored, before any change of rounding."""
-    form = layers[0].input
-    integers = np.random.default_rng(0).integers(form.low, form.high + 1, (200, layers[0].inputs))
-    verdict = import_verdict(imported, form.dequantise(integers))
+    verdict = import_verdict(imported, _random_inputs(layers[0]))
     rounding = options.every_layer.rounding or Rounding.HALF_UP
     if rounding is not Rounding.HALF_UP and verdict.status is Status.PASS:
         verdict = replace(verdict, detail=f"{verdict.detail} under half-up; this bundle rounds by {rounding} instead")
@@ -130,7 +146,7 @@ def _search(
     inputs, truth, last = preprocessing(dataset.take(held_out)), classes[held_out], network.layers[-1]
 
     def accuracy(layers: Sequence[Layer]) -> float:
-        outputs = reference.run_layers(layers, layers[0].input.quantise(inputs))[-1].activations
+        outputs = reference.outputs(layers, layers[0].input.quantise(inputs))
         return float(np.mean(classes_of(layers[-1].output.dequantise(outputs), last) == truth))
 
     float_accuracy = float(np.mean(classes_of(network.activations(inputs)[-1], last) == truth))

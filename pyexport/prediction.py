@@ -7,7 +7,7 @@ import numpy as np
 from pyexport import files
 from pyexport.arrays import Floats, Ints
 from pyexport.bundle import Bundle, as_bundle
-from pyexport.checks.quality import Quality, classes_of, evaluate, measure, quality_warnings
+from pyexport.checks.quality import Quality, classes_of, evaluations, quality_warnings
 from pyexport.data import Data, load_data
 from pyexport.data.dataset import Raw
 from pyexport.data.truth import interpret
@@ -60,9 +60,8 @@ def predict(
     network, last = bundle.network, bundle.layers[-1]
     truth = interpret(dataset.labels, last.outputs, bundle.class_names)
     quality, inputs, outputs, floats = Quality(), [], [], []
-    for start, raw in dataset.batches(1000, stop=samples):
-        batch = evaluate(bundle, raw)
-        quality += measure(bundle, batch, truth[start : start + len(raw)])
+    for batch, measured in evaluations(bundle, dataset, truth, samples):
+        quality += measured
         inputs.append(batch.inputs)
         outputs.append(batch.fixed[-1].activations)
         floats.append(batch.floats[-1])

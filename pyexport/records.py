@@ -35,6 +35,8 @@ def read_versioned(path: Path, kind: str, newest: int, remedy: str) -> dict[str,
         raise InputError(
             f"{path} is a version {version} {kind}, newer than this pyexport reads ({newest}). Upgrade pyexport."
         )
+    if "error" in content:
+        raise InputError(f"{path} is from a run that gave no {kind}: {first_line(content['error'])}. {remedy}")
     return content
 
 
@@ -45,13 +47,17 @@ def to_record(content: dict[str, Any], record_type: type[Record], path: Path, re
         raise InputError(f"{path} is damaged: {error}. {remedy}") from error
 
 
+def read_users_text(path: PathLike) -> str:
+    content = Path(path).read_bytes()
+    # Notepad and PowerShell save with a byte-order mark, or as UTF-16.
+    text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+    return re.sub("\r\n?", "\n", text)
+
+
 def read_toml(path: PathLike, record_type: type[Record], manual: str) -> tuple[Record, dict[str, Any]]:
     """The record, and the keys that the file gave. ``manual`` is the page that describes it."""
     try:
-        content = Path(path).read_bytes()
-        # Notepad and PowerShell save with a byte-order mark, or as UTF-16.
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
-        given = tomllib.loads(re.sub("\r\n?", "\n", text))
+        given = tomllib.loads(read_users_text(path))
         return msgspec.convert(given, record_type), given
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         cause = getattr(error, "strerror", None) or re.sub(r"`str` matching regex '.*'", "a plain name", str(error))

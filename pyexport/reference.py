@@ -26,6 +26,10 @@ class LayerValues:
     def __getitem__(self, samples: slice) -> "LayerValues":
         return LayerValues(*(array[samples] for array in vars(self).values()))
 
+    @staticmethod
+    def joined(batches: Sequence["LayerValues"]) -> "LayerValues":
+        return LayerValues(*map(np.concatenate, zip(*(vars(batch).values() for batch in batches), strict=True)))
+
 
 def accumulate(layer: Layer, inputs: Ints) -> Ints:
     # Floats reach BLAS, and are exact while no partial sum passes their mantissa. A partial sum lies between
@@ -61,3 +65,7 @@ def run_layers(layers: Sequence[Layer], inputs: Ints) -> list[LayerValues]:
         values.append(requantise(layer, accumulate(layer, inputs)))
         inputs = values[-1].activations
     return values
+
+
+def outputs(layers: Sequence[Layer], inputs: Ints) -> Ints:
+    return run_layers(layers, inputs)[-1].activations

@@ -130,3 +130,10 @@ def assert_same_function(network, expected, tolerance=1e-5):
     inputs = np.random.default_rng(9).normal(0, 1, (20, network.sizes[0])).astype(np.float32)
     wanted = np.asarray(expected(inputs)).reshape(20, -1)
     np.testing.assert_allclose(network(inputs), wanted, rtol=tolerance, atol=tolerance)
+
+
+def logged(folder):
+    """A run's event files, as TensorBoard's own reader sees them."""
+    from tensorboard.backend.event_processing.event_accumulator import STORE_EVERYTHING_SIZE_GUIDANCE, EventAccumulator
+
+    return EventAccumulator(str(folder), STORE_EVERYTHING_SIZE_GUIDANCE).Reload()

@@ -85,6 +85,14 @@ class Layer:
         """Its scale is the first neuron's, which under qmn is every neuron's."""
         return Format(self.weight_bits, True, float(self.weight_scales[0]))
 
+    @property
+    def real_weights(self) -> Floats:
+        return self.weights * self.weight_scales
+
+    @property
+    def real_biases(self) -> Floats:
+        return self.biases * self.weight_scales * self.input.scale
+
     @cached_property
     def accumulator_limits(self) -> tuple[Ints, Ints]:
         """Each neuron's lowest and highest exact sum, over every possible input."""

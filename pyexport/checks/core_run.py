@@ -67,11 +67,8 @@ class CoreRun:
             rtl_checksum=cache_key(dict(job.design.sources), dict(job.design.preload)),
             data_checksum=workload.data.checksum(workload.samples) if workload.data and shard else None,
         )
-        return Result(
-            run,
-            self._scope(shard, replay),
-            tally,
-            seconds=time.monotonic() - began,
+        return replace(
+            workload.result(run, self._scope(shard, replay), tally, began, job.design.core),
             lifted_neurons=sum(vectors.lifted for vectors in plan.vectors),
             notices=tuple(notices),
             replay=failed_at.command(plan.seed, command) if failed_at else None,

@@ -52,6 +52,11 @@ def generator(seed: int, part: Part, index: int) -> np.random.Generator:
     return np.random.default_rng([seed, list(Part).index(part), index])
 
 
+def pacing_seed(seed: int, part: Part, start: int) -> int:
+    """For the gaps and back-pressure of the run that begins at sample ``start``."""
+    return int(generator(seed, part, start).integers(1 << 31))
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     bundle: Bundle

@@ -1,7 +1,8 @@
 """The quantisation verdict: the float network against the integer reference."""
 
 import math
-from dataclasses import dataclass, fields
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
 from itertools import zip_longest
 from typing import Self
 
@@ -10,7 +11,8 @@ import numpy as np
 from pyexport import reference
 from pyexport.arrays import Floats, Ints
 from pyexport.bundle import Bundle, Layer
-from pyexport.data.dataset import Raw
+from pyexport.checks.changes import Changes, Confusion
+from pyexport.data.dataset import Dataset, Raw
 from pyexport.data.truth import Truth
 from pyexport.network import Dense, Function
 from pyexport.verdict import Status, Verdict
@@ -32,11 +34,23 @@ class _Sums:
 
 
 @dataclass(frozen=True)
+class Extent:
+    """The lowest and the highest float value. Like every format, it includes zero."""
+
+    low: float = 0.0
+    high: float = 0.0
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(min(self.low, other.low), max(self.high, other.high))
+
+
+@dataclass(frozen=True)
 class LayerSums(_Sums):
     values: int = 0
     saturated: int = 0
     squared_error: float = 0.0
     squared_signal: float = 0.0
+    extent: Extent = field(default_factory=Extent)
 
     @property
     def relative_error(self) -> float | None:
@@ -55,8 +69,10 @@ class Quality(_Sums):
     targets: int = 0  # values of a regression
     float_absolute_error: float = 0.0
     fixed_absolute_error: float = 0.0
-    inputs: LayerSums = LayerSums()
+    inputs: LayerSums = field(default_factory=LayerSums)
     layers: tuple[LayerSums, ...] = ()
+    confusion: Confusion = field(default_factory=Confusion)  # against the labels, or else the float classes
+    changes: Changes = field(default_factory=Changes)
 
     @property
     def agreement(self) -> float | None:
@@ -83,6 +99,7 @@ class Quality(_Sums):
 class Evaluation:
     """One batch through both networks."""
 
+    raw: Raw
     real_inputs: Floats
     inputs: Ints
     floats: list[Floats]
@@ -92,7 +109,7 @@ class Evaluation:
 def evaluate(bundle: Bundle, raw: Raw) -> Evaluation:
     real = bundle.preprocessing(raw)
     inputs = bundle.layers[0].input.quantise(real)
-    return Evaluation(real, inputs, bundle.network.activations(real), reference.run_layers(bundle.layers, inputs))
+    return Evaluation(raw, real, inputs, bundle.network.activations(real), reference.run_layers(bundle.layers, inputs))
 
 
 def classes_of(outputs: Floats, last: Dense) -> Ints:
@@ -104,8 +121,8 @@ def classes_of(outputs: Floats, last: Dense) -> Ints:
 
 
 def _sums(floats: Floats, fixed: Floats, saturated: int) -> LayerSums:
-    error = fixed - floats
-    return LayerSums(floats.size, saturated, float(np.vdot(error, error)), float(np.vdot(floats, floats)))
+    error, extent = fixed - floats, Extent(float(floats.min(initial=0)), float(floats.max(initial=0)))
+    return LayerSums(floats.size, saturated, float(np.vdot(error, error)), float(np.vdot(floats, floats)), extent)
 
 
 def _saturated(dense: Dense, values: reference.LayerValues) -> int:
@@ -122,7 +139,8 @@ def _input_sums(layer: Layer, batch: Evaluation) -> LayerSums:
     return _sums(batch.real_inputs, fixed, int(np.count_nonzero(np.abs(fixed - batch.real_inputs) > form.scale)))
 
 
-def measure(bundle: Bundle, batch: Evaluation, truth: Truth) -> Quality:
+def measure(bundle: Bundle, batch: Evaluation, truth: Truth, start: int) -> Quality:
+    """``start`` is the index of the batch's first sample in the data."""
     fixed = [layer.output.dequantise(each.activations) for layer, each in zip(bundle.layers, batch.fixed, strict=True)]
     network, samples = bundle.network, len(batch.inputs)
     last = network.layers[-1]
@@ -139,7 +157,12 @@ def measure(bundle: Bundle, batch: Evaluation, truth: Truth) -> Quality:
         errors = [float(np.abs(network.head(each[-1]) - truth.targets).sum()) for each in (batch.floats, fixed)]
         quality += Quality(targets=truth.targets.size, float_absolute_error=errors[0], fixed_absolute_error=errors[1])
     elif network.sizes[-1] > 1 or last.activation.function is Function.SIGMOID or truth.classes is not None:
-        quality += Quality(classified=samples, agreed=int((float_classes == fixed_classes).sum()))
+        quality += Quality(
+            classified=samples,
+            agreed=int((float_classes == fixed_classes).sum()),
+            confusion=Confusion.of(float_classes if truth.classes is None else truth.classes, fixed_classes),
+            changes=Changes.of(start, batch.raw, truth.classes, float_classes, fixed_classes),
+        )
     if truth.classes is not None:
         quality += Quality(
             labelled=samples,
@@ -147,6 +170,15 @@ def measure(bundle: Bundle, batch: Evaluation, truth: Truth) -> Quality:
             fixed_correct=int((fixed_classes == truth.classes).sum()),
         )
     return quality
+
+
+def evaluations(
+    bundle: Bundle, data: Dataset, truth: Truth, samples: int | None
+) -> Iterator[tuple[Evaluation, Quality]]:
+    """The first ``samples`` of the data, a batch at a time."""
+    for start, raw in data.batches(1000, stop=samples):
+        batch = evaluate(bundle, raw)
+        yield batch, measure(bundle, batch, truth[start : start + len(raw)], start)
 
 
 def quantisation_verdict(quality: Quality, max_drop: float | None) -> Verdict:

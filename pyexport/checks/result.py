@@ -10,6 +10,8 @@ from pyexport.checks.probes import Probe
 from pyexport.checks.quality import quality_warnings, quantisation_verdict
 from pyexport.checks.scoreboard import Mismatch
 from pyexport.checks.tally import Tally
+from pyexport.costs import Profile
+from pyexport.summary import Summary
 from pyexport.verdict import Status, Verdict
 
 
@@ -66,8 +68,10 @@ class Result:
     run: Run
     scope: Scope
     tally: Tally
+    summary: Summary
+    profile: Profile  # by the cycle model
     seconds: float
-    lifted_neurons: int
+    lifted_neurons: int = 0
     notices: tuple[str, ...] = ()
     replay: str | None = None
     waveform: str | None = None

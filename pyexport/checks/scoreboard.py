@@ -54,6 +54,7 @@ class Score:
     port_values: int  # outputs and classes
     mismatches: int
     first: Mismatch | None
+    samples: tuple[int, ...]  # of the data, with a mismatch
 
 
 def score(
@@ -74,9 +75,9 @@ def score(
     return Score(traced_values, outputs.size + len(outputs), *score_pairs(pairs, part, first_sample))
 
 
-def score_pairs(pairs: Sequence[Pair], part: Part, first_sample: int) -> tuple[int, Mismatch | None]:
-    """How many values differ, and the first. ``pairs`` run from upstream to downstream."""
-    count, firsts = 0, []
+def score_pairs(pairs: Sequence[Pair], part: Part, first_sample: int) -> tuple[int, Mismatch | None, tuple[int, ...]]:
+    """How many values differ, the first, and their samples. ``pairs`` run from upstream to downstream."""
+    count, firsts, samples = 0, [], set()
     for layer, quantity, want, got in pairs:
         if want.shape != got.values.shape or not want.size:
             # Broadcasting, or an empty array, could make anything compare equal.
@@ -84,6 +85,7 @@ def score_pairs(pairs: Sequence[Pair], part: Part, first_sample: int) -> tuple[i
         wrong = (want != got.values) | got.unknown
         if wrong.any():
             count += int(wrong.sum())
+            samples.update((first_sample + np.flatnonzero(wrong.any(axis=1))).tolist())
             sample, neuron = np.argwhere(wrong)[0].tolist()
             firsts.append(
                 Mismatch(
@@ -96,4 +98,5 @@ def score_pairs(pairs: Sequence[Pair], part: Part, first_sample: int) -> tuple[i
                     observed=None if got.unknown[sample, neuron] else int(got.values[sample, neuron]),
                 )
             )
-    return count, min(firsts, key=lambda mismatch: mismatch.sample, default=None)
+    first = min(firsts, key=lambda mismatch: mismatch.sample, default=None)
+    return count, first, () if part is Part.DIRECTED else tuple(sorted(samples))

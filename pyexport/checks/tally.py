@@ -1,10 +1,12 @@
 """What has been checked so far. Tallies add, so batches and shards can run anywhere."""
 
 from dataclasses import dataclass, field, fields
+from typing import Self
 
+from pyexport.checks.changes import MOST_KEPT
 from pyexport.checks.findings import Diagnosis
 from pyexport.checks.quality import Quality
-from pyexport.checks.scoreboard import Mismatch, Part, describe_sample
+from pyexport.checks.scoreboard import Mismatch, Part, Score, describe_sample
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,17 @@ class Tally:
     port_values: int = 0
     mismatches: int = 0
     first_mismatch: Mismatch | None = None
+    mismatched_samples: tuple[int, ...] = ()  # the first few
     fault: Fault | None = None
     diagnosis: Diagnosis | None = None
     tools: tuple[str, ...] = ()  # where the work was done
     quality: Quality = field(default_factory=Quality)
+
+    @classmethod
+    def of_differences(cls, score: Score) -> Self:
+        return cls(
+            mismatches=score.mismatches, first_mismatch=score.first, mismatched_samples=score.samples[:MOST_KEPT]
+        )
 
     def __add__(self, later: "Tally") -> "Tally":
         firsts = [each for each in (self.first_mismatch, later.first_mismatch) if each]
@@ -42,9 +51,10 @@ class Tally:
             **{
                 each.name: getattr(self, each.name) + getattr(later, each.name)
                 for each in fields(self)
-                if each.name not in ("first_mismatch", "fault", "diagnosis", "tools")
+                if each.name not in ("first_mismatch", "mismatched_samples", "fault", "diagnosis", "tools")
             },
             first_mismatch=min(firsts, key=_precedence, default=None),
+            mismatched_samples=tuple(sorted({*self.mismatched_samples, *later.mismatched_samples})[:MOST_KEPT]),
             fault=self.fault or later.fault,
             diagnosis=self.diagnosis or later.diagnosis,
             tools=tuple(sorted({*self.tools, *later.tools})),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pyexport import reference
 from pyexport.arrays import Ints
 from pyexport.bundle import Bundle
-from pyexport.checks.plan import Batch, DataBatch, DirectedBatch, generator
+from pyexport.checks.plan import Batch, DataBatch, DirectedBatch, pacing_seed
 from pyexport.checks.probes import Evidence
 from pyexport.checks.quality import Quality, evaluate, measure
 from pyexport.checks.scoreboard import Part, score
@@ -62,7 +62,7 @@ def stimulus(bundle: Bundle, batch: DataBatch) -> tuple[Ints, list[LayerValues],
     if batch.truth is None:
         return batch.samples, reference.run_layers(bundle.layers, batch.samples), Quality()
     evaluation = evaluate(bundle, batch.samples)
-    return evaluation.inputs, evaluation.fixed, measure(bundle, evaluation, batch.truth)
+    return evaluation.inputs, evaluation.fixed, measure(bundle, evaluation, batch.truth, batch.start)
 
 
 def _data_runs(bundle: Bundle, batch: DataBatch) -> tuple[list[_Run], Quality]:
@@ -126,12 +126,12 @@ class Worker:
     def _check(self, run: _Run) -> Tally:
         job, samples, mode = self._job, len(run.inputs), run.mode
         if mode.trace:
-            mode = replace(mode, pacing_seed=int(generator(job.seed, Part.TRACED, run.start).integers(1 << 31)))
+            mode = replace(mode, pacing_seed=pacing_seed(job.seed, Part.TRACED, run.start))
         if job.record and job.record[0] is run.part and 0 <= job.record[1] - run.start < samples:
             mode = replace(mode, record_sample=job.record[1] - run.start)
         observed = self._driver.run(run.inputs, mode)
         scored = score(run.expected, observed, run.part, run.start, mode.only_layer or 0)
-        tally = Tally(port_values=scored.port_values, mismatches=scored.mismatches, first_mismatch=scored.first)
+        tally = replace(Tally.of_differences(scored), port_values=scored.port_values)
         if job.record and run.part is Part.TRACED:
             self._evidence.append(Evidence.of_trace(run.inputs, observed))
         match run.part:

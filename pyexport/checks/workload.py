@@ -1,19 +1,26 @@
 """The bundle and the samples of a run, whatever hardware it is for."""
 
 import math
+import time
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any, Self
 
+from pyexport import costs
+from pyexport.arrays import Ints
 from pyexport.bundle import Bundle, as_bundle, bundle_checksum
-from pyexport.checks.result import Run
+from pyexport.checks.result import Result, Run, Scope
+from pyexport.checks.tally import Tally
+from pyexport.core.config import CoreConfig
 from pyexport.data import Data, Dataset, load_data
 from pyexport.data.dataset import Raw
 from pyexport.data.truth import Truth, interpret
 from pyexport.errors import InputError
 from pyexport.files import PathLike
+from pyexport.summary import summarise
 
 RANDOM_SAMPLES = 25
+_PROFILED_SAMPLES = 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +56,19 @@ class Workload:
             notices.append(f"{samples:,} samples were asked for, and the data has only {dataset.count:,}.")
         count = min(samples or dataset.count, dataset.count) if dataset else samples or RANDOM_SAMPLES
         return cls(bundle, dataset, truth, count, max_accuracy_drop, tuple(notices))
+
+    def first_inputs(self, most: int) -> Ints | None:
+        """The data's first samples, as the core takes them."""
+        if self.data is None:
+            return None
+        _, raw = next(self.data.batches(most, stop=min(most, self.samples)))
+        return self.bundle.layers[0].input.quantise(self.bundle.preprocessing(raw))
+
+    def result(self, run: Run, scope: Scope, tally: Tally, began: float, core: CoreConfig | None = None) -> Result:
+        """``began`` is by ``time.monotonic``. Only our own ``core`` has a cycle model."""
+        bundle = self.bundle
+        profile = costs.modelled(bundle, core, self.first_inputs(_PROFILED_SAMPLES)) if core else costs.sizes(bundle)
+        return Result(run, scope, tally, summarise(bundle), profile, time.monotonic() - began, notices=self.notices)
 
     def run_on(self, **hardware: Any) -> Run:
         """The record of this workload, with the remaining fields of ``Run``."""

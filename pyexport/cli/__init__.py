@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from pyexport.cli import hardware, models, setup, verify
+from pyexport.cli import hardware, models, profile, setup, training, verify
 from pyexport.cli.output import console
 from pyexport.errors import PyexportError, ToolError
 from pyexport.reports.terminal import plain
@@ -35,6 +35,8 @@ for _command in (
     verify.verify,
     verify.compare,
     verify.report,
+    profile.profile,
+    training.train,
     hardware.synth,
     hardware.board,
 ):

@@ -7,7 +7,8 @@ import click
 import pyexport
 from pyexport.cli import options as shared
 from pyexport.cli.output import console, steps
-from pyexport.reports.synthesis import show_synthesis, write_synthesis_json
+from pyexport.cli.reporting import json_option, pending_json
+from pyexport.reports.synthesis import show_synthesis
 from pyexport.reports.terminal import show_line
 from pyexport.synthesis.devices import DEVICE_NAMES
 
@@ -21,18 +22,18 @@ from pyexport.synthesis.devices import DEVICE_NAMES
 @shared.baud_option
 @click.option("--no-route", "route", flag_value=False, default=True, help="Stop after Yosys, with the area.")
 @click.option("--seed", type=click.IntRange(1), default=1, metavar="N", show_default=True, help="For the placer.")
-@click.option("--json", metavar="FILE", help="Write the result as JSON.")
+@json_option
 @shared.data_options
 def synth(model: str | None, output: str | None, json: str | None, **options: Any) -> int:
     """Report a core's area, and for ECP5 and iCE40 its clock rate and a bitstream.
 
     Example: pyexport synth bundle --device ecp5 --data mnist -o ulx3s.bit
     """
-    dataset = shared.take_data(options)
-    with steps() as announce:
+    with pending_json(json, "synthesis"), steps() as announce:
+        dataset = shared.take_data(options)
         result = pyexport.synthesise(model, output, data=dataset, announce=announce, **options)
     if json:
-        write_synthesis_json(result, json)
+        pyexport.write_json(result, json)
     show_synthesis(console(), result, on_data=dataset is not None)
     return int(not result.passed)
 

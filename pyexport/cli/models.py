@@ -61,7 +61,8 @@ def inspect(model: str, tensor: str | None, output: str | None, **options: Any) 
 @shared.data_options
 @shared.export_options
 @click.option("--max-accuracy-drop", type=float, metavar="POINTS", help="Find the narrowest weights within this.")
-def export(model: str, output: str, **options: Any) -> int:
+@shared.logdir_option
+def export(model: str, output: str, logdir: str | None, **options: Any) -> int:
     """Quantise a model into a bundle, calibrating on the data.
 
     Example: pyexport export model.ckpt -o bundle --data digits --input-scale 1/255
@@ -71,6 +72,8 @@ def export(model: str, output: str, **options: Any) -> int:
     bundle = pyexport.export(model, data=dataset, **options)
     prediction = pyexport.predict(bundle, dataset, samples=_EXPORT_CHECK_SAMPLES) if dataset else None
     pyexport.save_bundle(bundle, output)
+    if logdir:
+        pyexport.write_tensorboard(logdir, bundle, dataset, prediction)
 
     out = console()
     terminal.show_bundle(out, bundle)
@@ -89,7 +92,7 @@ def export(model: str, output: str, **options: Any) -> int:
 @click.argument("model", metavar="BUNDLE")
 @click.option("-o", "--output", required=True, metavar="OUT.npz", help="The file to write.")
 @shared.data_options
-@shared.samples_option
+@shared.samples_option()
 def predict(model: str, output: str, samples: int | None, **options: Any) -> None:
     """Run data through the integer reference and the float network, with no simulator.
 
@@ -120,7 +123,7 @@ def predict(model: str, output: str, samples: int | None, **options: Any) -> Non
 @click.option("--float", "floats", is_flag=True, help="Write the float weights, as txt, npy or c.")
 @click.option("--core", metavar="NAME", help="The core of a hand-off.  [default: one that fits]")
 @shared.data_options
-@shared.samples_option
+@shared.samples_option()
 def emit(model: str, output: str, **options: Any) -> None:
     """Write a bundle as memory files, and with --data, its inputs and expected values too.
 

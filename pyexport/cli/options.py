@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
-from pyexport import Dataset, InputError, load_data
+from pyexport import Bundle, Dataset, InputError, export, load_bundle, load_data
 from pyexport.arithmetic import Overflow, Rounding
 from pyexport.board import DEFAULT_BAUD
+from pyexport.bundle import is_bundle
 from pyexport.calibration import NORMALISATIONS
 from pyexport.quantiser.options import SCHEMES
 
@@ -67,7 +68,7 @@ class DataCommand(click.Command):
         return super().parse_args(ctx, spread)
 
 
-def _group(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
+def group(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         for option in reversed(options):
             function = option(function)
@@ -76,7 +77,7 @@ def _group(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
     return decorate
 
 
-model_options = _group(
+model_options = group(
     click.option("--weights", metavar="FILE", help="The weights for a Keras JSON file or a Caffe prototxt."),
     click.option("--ema", is_flag=True, help="Take the moving averages of the weights."),
     click.option("--activations", metavar="relu,none", help="One for each layer, where the file has none."),
@@ -85,18 +86,23 @@ model_options = _group(
     click.option("--order", metavar="W0,B0,...", help="The tensors in order, where the file has no graph."),
 )
 
-data_options = _group(
+data_options = group(
     click.option("--data", multiple=True, metavar="FILE...|NAME", help="Samples; see docs/data.md."),
     click.option("--labels", metavar="FILE", help="Their labels, if the data has none."),
     click.option("--label-column", metavar="NAME|INDEX", help="Where a table keeps them, if that is unclear."),
 )
 
-samples_option = click.option(
-    "--samples",
-    type=Parsed("N|all", lambda text: None if text == "all" else int(text)),
-    help="Take the first N samples.  [default: all]",
-)
 
+def samples_option(default: int | None = None) -> Callable[[Function], Function]:
+    kind = Parsed("N|all", lambda text: None if text == "all" else int(text))
+    return click.option(
+        "--samples", type=kind, default=default, help=f"Take the first N.  [default: {default or 'all'}]"
+    )
+
+
+WHOLE_NUMBERS = Parsed("N[,N...]", lambda text: tuple(map(int, text.split(","))))
+core_option = click.option("--core", metavar="NAME", help="default, tiny or wide; or with changes, as default,lanes=8.")
+logdir_option = click.option("--logdir", metavar="DIR", help="Write TensorBoard's event files here.")
 rtl_option = click.option("--rtl", metavar="DIR", help="Take the core's Verilog from this copy of hdl/.")
 baud_option = click.option(
     "--baud",
@@ -110,12 +116,13 @@ baud_option = click.option(
 # These are stored in a bundle, so they apply only where a model is exported.
 _NUMBERS = Parsed("X[,X...]", lambda text: tuple(map(number, text.split(","))))
 _WIDTH = Parsed("N|Qm.n", lambda text: int(text) if text.lstrip("-").isdecimal() else text)
-export_options = _group(
+preprocessing_options = group(
     click.option("--input-scale", type=Parsed("1/255", number), help="Multiply raw data by this."),
     click.option("--normalize", type=click.Choice(NORMALISATIONS), help="Then normalise each feature of the data."),
     click.option("--mean", type=_NUMBERS, help="Or subtract these,"),
     click.option("--deviation", type=_NUMBERS, help="and divide by these."),
-    click.option("--input-range", type=several("LO,HI", number), help="The range of raw data, before scaling."),
+)
+format_options = group(
     click.option("--scheme", type=click.Choice(SCHEMES), help="[default: affine, or qmn if a Qm.n is given]"),
     click.option("--weight-bits", type=_WIDTH, help="Bits, or a format such as Q1.7; m counts the sign.  [default: 8]"),
     click.option("--activation-bits", type=_WIDTH, help="[default: 8]"),
@@ -124,8 +131,13 @@ export_options = _group(
     click.option("--unsigned", is_flag=True, default=None, help="Use unsigned activations where they can be."),
     click.option("--rounding", type=click.Choice([*map(str, Rounding)]), help="[default: half-up]"),
     click.option("--overflow", type=click.Choice([*map(str, Overflow)]), help="[default: saturate]"),
-    click.option("--weight-rounding", type=click.Choice(["nearest", "compensated"]), help="[default: by width]"),
     click.option("--formats", metavar="FILE.toml", help="Formats for all layers and each; see docs/formats.md."),
+)
+export_options = group(
+    preprocessing_options,
+    click.option("--input-range", type=several("LO,HI", number), help="The range of raw data, before scaling."),
+    format_options,
+    click.option("--weight-rounding", type=click.Choice(["nearest", "compensated"]), help="[default: by width]"),
 )
 
 
@@ -141,7 +153,7 @@ def was_given(name: str) -> bool:
     return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
 
 
-def refuse_export_options(options: dict[str, Any]) -> None:
+def _refuse_export_options(options: dict[str, Any]) -> None:
     """With a bundle, an option that only export uses would be ignored without a word."""
     for parameter in click.get_current_context().command.params:
         if parameter.name in options and was_given(parameter.name):
@@ -149,3 +161,13 @@ def refuse_export_options(options: dict[str, Any]) -> None:
                 f"{parameter.opts[0]} is fixed when a bundle is exported, and a bundle takes raw data. "
                 "Leave it out, or export again with it."
             )
+
+
+def bundle_or_export(model: str, data: Dataset | None, options: dict[str, Any], assume_range: bool = False) -> Bundle:
+    """``options`` are those of export. ``assume_range`` is for work that the inputs' scale doesn't affect."""
+    if is_bundle(model):
+        _refuse_export_options(options)
+        return load_bundle(model)
+    if assume_range and data is None and options["input_range"] is None:
+        options = {**options, "input_range": (-1, 1)}
+    return export(model, data=data, **options)

@@ -1,23 +1,16 @@
 """The commands that run hardware."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import click
 
 import pyexport
-from pyexport.bundle import is_bundle
 from pyexport.checks.directed import LEVELS
 from pyexport.checks.probes import Quantity
 from pyexport.cli import options as shared
 from pyexport.cli.output import console, progress_bar
+from pyexport.cli.reporting import Reports, report_options
 from pyexport.dumps.numbers import RADIXES
-from pyexport.reports import terminal
-from pyexport.reports.json_file import write_json_error
-from pyexport.reports.junit import write_junit_error
 from pyexport.targets import SIMULATORS, TARGETS
 from pyexport.tools.cache import cache_root
 
@@ -25,45 +18,7 @@ _VERIFY_OPTIONS = (
     *("samples", "target", "core", "rtl", "preload", "dut", "jobs", "shard", "seed", "directed"),
     *("max_accuracy_drop", "inject_weight_fault", "replay", "waves", "timeout", "port", "baud", "outputs_only"),
 )
-_NOT_REPLAYED = ("--json", "--junit", "--seed", "--replay", "--jobs")
-
-json_option = click.option("--json", metavar="FILE", help="Write the result as JSON.")
-junit_option = click.option("--junit", metavar="FILE", help="Write the result as JUnit XML.")
-
-
-@dataclass(frozen=True)
-class Reports:
-    json: str | None
-    junit: str | None
-
-    def spare(self, inputs: Iterable[str]) -> None:
-        outputs = {Path(path).resolve() for path in (self.json, self.junit) if path}
-        if clashing := [path for path in inputs if Path(path).resolve() in outputs]:
-            raise pyexport.InputError(f"an output would overwrite {clashing[0]}. Choose another name.")
-
-    def _write_error(self, error: object) -> None:
-        if self.json:
-            write_json_error(str(error), self.json)
-        if self.junit:
-            write_junit_error(str(error), self.junit)
-
-    @contextmanager
-    def pending(self) -> Iterator[None]:
-        """However the block ends, an earlier run's pass is not left in the files for CI to find."""
-        self._write_error("the run did not finish")
-        try:
-            yield
-        except pyexport.PyexportError as error:
-            self._write_error(error)
-            raise
-
-    def deliver(self, result: pyexport.Result) -> int:
-        if self.json:
-            pyexport.write_json(result, self.json)
-        if self.junit:
-            pyexport.write_junit(result, self.junit)
-        terminal.show_result(console(), result)
-        return int(not result.passed)
+_NOT_REPLAYED = ("--json", "--junit", "--html", "--logdir", "--seed", "--replay", "--jobs")
 
 
 def _replayable(arguments: list[str]) -> list[str]:
@@ -79,9 +34,9 @@ def _replayable(arguments: list[str]) -> list[str]:
 @click.command(cls=shared.DataCommand)
 @click.argument("model", metavar="BUNDLE|MODEL")
 @shared.data_options
-@shared.samples_option
+@shared.samples_option()
 @click.option("--target", type=click.Choice(list(TARGETS)), default="icarus", show_default=True)
-@click.option("--core", metavar="NAME", help="default, tiny or wide; or with changes, as default,lanes=8.")
+@shared.core_option
 @click.option("--port", metavar="PORT", help="For --target serial: a device, a pyserial URL, or sim.")
 @shared.baud_option
 @click.option("--outputs-only", is_flag=True, help="For speed, compare only the data's outputs and classes.")
@@ -101,27 +56,25 @@ def _replayable(arguments: list[str]) -> list[str]:
 @click.option("--replay", metavar="PART:INDEX", help="Run one sample's batch again, with a waveform.")
 @click.option("--waves", metavar="FILE", help="Where a waveform goes.  [default: the cache]")
 @click.option("--timeout", type=float, default=600, metavar="SECONDS", show_default=True, help="For one batch.")
-@json_option
-@junit_option
+@report_options
+@shared.logdir_option
 @shared.model_options
 @shared.export_options
 @click.pass_obj
-def verify(arguments: list[str], /, model: str, json: str | None, junit: str | None, **options: Any) -> int:
+def verify(arguments: list[str], /, model: str, logdir: str | None, **options: Any) -> int:
     """Run a bundle on the core and compare every value. A model is exported first.
 
     Example: pyexport verify bundle --data digits --samples 100 --junit results.xml
     """
-    reports = Reports(json, junit)
+    reports = Reports.take(options, [model, *options["data"], options["labels"], options["dut"]])
     with reports.pending():
         dataset = shared.take_data(options)
         settings = {name: options.pop(name) for name in _VERIFY_OPTIONS}
-        if is_bundle(model):
-            shared.refuse_export_options(options)
-            bundle = pyexport.load_bundle(model)
-        else:
-            bundle = pyexport.export(model, data=dataset, **options)
+        bundle = shared.bundle_or_export(model, dataset, options)
         with progress_bar("Verifying") as progress:
             result = pyexport.verify(bundle, dataset, progress=progress, command=_replayable(arguments), **settings)
+        if logdir:
+            pyexport.write_tensorboard(logdir, bundle, dataset, result)
     return reports.deliver(result)
 
 
@@ -129,21 +82,19 @@ def verify(arguments: list[str], /, model: str, json: str | None, junit: str | N
 @click.argument("model", metavar="BUNDLE")
 @click.option("--observed", required=True, metavar="FILE", help="What your simulator or board gave.")
 @shared.data_options
-@shared.samples_option
+@shared.samples_option()
 @click.option("--layer", type=int, metavar="K", help="The layer that was dumped.  [default: the last]")
 @click.option("--quantity", type=click.Choice([*map(str, Quantity)]), help="[default: activation, or class]")
 @click.option("--radix", type=click.Choice(list(RADIXES)), help="[default: from the file, if that is clear]")
 @click.option("--bits", type=int, metavar="N", help="The width of the dump's two's complement words.")
 @click.option("--field", metavar="LABEL", help="Which values to take, if the dump has several labels.")
-@json_option
-@junit_option
-def compare(model: str, observed: str, json: str | None, junit: str | None, **options: Any) -> int:
+@report_options
+def compare(model: str, observed: str, **options: Any) -> int:
     """Judge a dump from any simulator or board, and say why it differs.
 
     Example: pyexport compare bundle --data test.csv --samples 100 --observed outputs.txt
     """
-    reports = Reports(json, junit)
-    reports.spare([observed])
+    reports = Reports.take(options, [observed, *options["data"], options["labels"]])
     with reports.pending():
         if (dataset := shared.take_data(options)) is None:
             raise pyexport.InputError("compare needs the samples that the design was given. Give --data.")
@@ -154,36 +105,34 @@ def compare(model: str, observed: str, json: str | None, junit: str | None, **op
 @click.command()
 @click.option("--samples", default="100", metavar="N|all", show_default=True, help="Held-out digits to run.")
 @click.option("--target", type=click.Choice(SIMULATORS), default="icarus", show_default=True)
-@json_option
-@junit_option
+@report_options
 @click.pass_context
-def demo(context: click.Context, samples: str, target: str, json: str | None, junit: str | None) -> int:
+def demo(context: click.Context, /, samples: str, target: str, **options: Any) -> int:
     """Train 784-500-10 on MNIST digits, export its checkpoint, and verify it on the core.
 
     Example: pyexport demo --samples 20
     """
-    bundle = str(cache_root() / "demo" / "bundle")
-    with Reports(json, junit).pending():
+    bundle, reports = str(cache_root() / "demo" / "bundle"), Reports.take(options)
+    with reports.pending():
         console(stderr=True).print("Exporting the demo's checkpoint, after training it if this is the first run ...")
         pyexport.export(pyexport.demo_checkpoint(), bundle, data="digits:train", input_scale=1 / 255)
     arguments = [bundle, "--data", "digits:test", "--samples", samples, "--target", target]
-    arguments += ["--max-accuracy-drop", "1"]
-    arguments += [word for flag, path in (("--json", json), ("--junit", junit)) if path for word in (flag, path)]
+    arguments += ["--max-accuracy-drop", "1", *reports.arguments]
     with verify.make_context("verify", list(arguments), context.parent, obj=["verify", *arguments]) as inner:
         return int(verify.invoke(inner))
 
 
 @click.command()
 @click.argument("results", nargs=-1, required=True, metavar="RESULT.json...")
-@json_option
-@junit_option
-def report(results: tuple[str, ...], json: str | None, junit: str | None) -> int:
+@report_options
+@click.option("--profile", metavar="FILE", help="For --html, what `pyexport profile --json` measured.")
+def report(results: tuple[str, ...], profile: str | None, **options: Any) -> int:
     """Show a saved result, or merge the results of every shard of a run.
 
-    Example: pyexport report shard-*.json --junit results.xml
+    Example: pyexport report shard-*.json --html report.html
     """
-    reports = Reports(json, junit)
-    reports.spare(results)
+    reports = Reports.take(options, [*results, profile])
     with reports.pending():
         result = pyexport.merge_results([pyexport.read_json(path) for path in results], names=results)
-    return reports.deliver(result)
+        measured = pyexport.read_profile(profile) if profile else None
+    return reports.deliver(result, measured)

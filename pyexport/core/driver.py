@@ -9,14 +9,11 @@ import numpy as np
 from pyexport import arithmetic
 from pyexport.arrays import Bools, Ints, Words
 from pyexport.bundle import Layer
-from pyexport.core import registers
+from pyexport.core import registers, timing
 from pyexport.core.config import CoreConfig
 from pyexport.core.image import Image
 from pyexport.core.link import FLAG_LAST, FLAG_UNKNOWN, Capture, CoreFault, Exchange, Link
 from pyexport.core.registers import Register
-
-# The first layer's descriptor is fetched before the first sample comes, but between all the later ones.
-_FIRST_FETCH_CYCLES = 8
 
 
 @dataclass(frozen=True)
@@ -188,4 +185,4 @@ class Driver:
 
         No run is faster than its inputs, which come one a cycle.
         """
-        return max(self.read(Register.BUSY_CYCLES) - inputs + _FIRST_FETCH_CYCLES, samples * inputs)
+        return max(self.read(Register.BUSY_CYCLES) - inputs + timing.FIRST_FETCH, samples * inputs)

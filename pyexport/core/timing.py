@@ -13,6 +13,7 @@ from pyexport.core.config import CoreConfig
 _TILE_TURNAROUND = 10  # from a tile's last input to the first cycle in which its lanes can drain
 _LAYER_PIPELINE = 37  # feeding, multiplying, requantising, and fetching the next descriptor
 _FETCH = 10  # the part of that which follows the layer's last value
+FIRST_FETCH = 8  # what a lone sample saves, as its first descriptor is fetched before it comes
 
 
 @dataclass(frozen=True)

@@ -158,12 +158,10 @@ class Dataset:
     def everything(self) -> Raw:
         return self.take(np.arange(self.count))
 
-    def stream(
-        self, batch_size: int, *, epochs: int = 1, shuffle_buffer: int = 0, seed: int = 0
-    ) -> Iterator[tuple[Raw, Raw | None]]:
-        """``(samples, labels)`` for training. Each epoch gives every sample once; its last batch may be short."""
-        if batch_size < 1 or epochs < 1 or shuffle_buffer < 0:
-            raise InputError("batch_size and epochs must be 1 or more, and shuffle_buffer 0 or more.")
+    def numbered_stream(
+        self, batch_size: int, shuffle_buffer: int, rng: np.random.Generator
+    ) -> Iterator[streaming.Rows]:
+        """One epoch, as batches of samples with their indices."""
         self._require_alike()
         starts = np.cumsum([0, *(source.count for source in self._sources)])
 
@@ -173,13 +171,22 @@ class Dataset:
                 yield chunk, at + np.arange(len(chunk))
                 at += len(chunk)
 
-        rng, files = np.random.default_rng(seed), len(self._sources)
+        files = len(self._sources)
+        order = rng.permutation(files).tolist() if shuffle_buffer else range(files)
+        chunks = streaming.read_ahead(map(numbered, order), interleave=bool(shuffle_buffer))
+        yield from streaming.rebatch(
+            streaming.shuffle(chunks, shuffle_buffer, rng) if shuffle_buffer else chunks, batch_size
+        )
+
+    def stream(
+        self, batch_size: int, *, epochs: int = 1, shuffle_buffer: int = 0, seed: int = 0
+    ) -> Iterator[tuple[Raw, Raw | None]]:
+        """``(samples, labels)`` for training. Each epoch gives every sample once; its last batch may be short."""
+        if batch_size < 1 or epochs < 1 or shuffle_buffer < 0:
+            raise InputError("batch_size and epochs must be 1 or more, and shuffle_buffer 0 or more.")
+        rng = np.random.default_rng(seed)
         for _ in range(epochs):
-            order = rng.permutation(files).tolist() if shuffle_buffer else range(files)
-            chunks = streaming.read_ahead(map(numbered, order), interleave=bool(shuffle_buffer))
-            if shuffle_buffer:
-                chunks = streaming.shuffle(chunks, shuffle_buffer, rng)
-            for samples, indices in streaming.rebatch(chunks, batch_size):
+            for samples, indices in self.numbered_stream(batch_size, shuffle_buffer, rng):
                 yield samples, None if self.labels is None else self.labels[indices]
 
     def as_tf_data(self, batch_size: int, *, epochs: int = 1, shuffle_buffer: int = 0, seed: int = 0) -> Any:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from pyexport import limits
 from pyexport.data.binary import reading
 from pyexport.data.dataset import Raw, Source
 from pyexport.errors import InputError
-from pyexport.extras import optional
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm", ".pbm", ".tif", ".tiff", ".webp"}
@@ -20,8 +19,9 @@ _SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm", ".pbm", ".
 
 def pixels(file: Path | IO[bytes], name: str, inputs: int | None) -> Raw:
     """Rows of grey or RGB values, whichever the model has inputs for."""
-    pillow: Any = optional("PIL.Image", "pillow", "reading images")
-    with reading(name, pillow.DecompressionBombError), pillow.open(file, formats=_FORMATS) as image:
+    from PIL import Image
+
+    with reading(name, Image.DecompressionBombError), Image.open(file, formats=_FORMATS) as image:
         area = image.width * image.height
         limits.check(name, area, limits.SAMPLE_VALUES, "pixels")
         if image.mode.startswith(("I", "F")):

@@ -18,7 +18,7 @@ class Truth:
     targets: Floats | None = None
     notice: str | None = None
 
-    def __getitem__(self, samples: slice) -> "Truth":
+    def __getitem__(self, samples: slice | Ints) -> "Truth":
         return Truth(
             None if self.classes is None else self.classes[samples],
             None if self.targets is None else self.targets[samples],

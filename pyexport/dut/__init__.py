@@ -12,7 +12,7 @@ from pathlib import Path
 from pyexport import reference
 from pyexport.arrays import Ints
 from pyexport.checks.dispatch import Progress, in_order
-from pyexport.checks.plan import Batch, DirectedBatch, Plan, generator
+from pyexport.checks.plan import Batch, DirectedBatch, Plan, pacing_seed
 from pyexport.checks.probes import Evidence, judge, upstream_first
 from pyexport.checks.quality import Quality
 from pyexport.checks.replay import Place, save_waveform
@@ -30,6 +30,7 @@ from pyexport.dut.runs import Outcome, Runner
 from pyexport.dut.simulators import find_simulator
 from pyexport.dut.wiring import wire
 from pyexport.files import PathLike
+from pyexport.reference import LayerValues
 from pyexport.targets.simulation import Launch
 from pyexport.tools.cache import cache_root
 from pyexport.tools.programs import usable_cores
@@ -42,21 +43,23 @@ class _Run:
     part: Part
     start: int
     inputs: Ints
+    expected: Sequence[LayerValues]
     quality: Quality
 
     def pacing_seed(self, seed: int) -> int | None:
-        return None if self.part is Part.UNTRACED else int(generator(seed, self.part, self.start).integers(1 << 31))
+        return None if self.part is Part.UNTRACED else pacing_seed(seed, self.part, self.start)
 
 
 def _runs(plan: Plan, batches: Iterator[Batch]) -> Iterator[_Run]:
     for batch in batches:
         if isinstance(batch, DirectedBatch):
-            yield _Run(Part.DIRECTED, batch.start, batch.samples, Quality())
+            expected = reference.run_layers(plan.bundle.layers, batch.samples)
+            yield _Run(Part.DIRECTED, batch.start, batch.samples, expected, Quality())
             continue
-        inputs, _, quality = stimulus(plan.bundle, batch)
-        yield _Run(Part.TRACED, batch.start, inputs, quality)
+        inputs, expected, quality = stimulus(plan.bundle, batch)
+        yield _Run(Part.TRACED, batch.start, inputs, expected, quality)
         if batch.untraced:
-            yield _Run(Part.UNTRACED, batch.start, inputs[: batch.untraced], Quality())
+            yield _Run(Part.UNTRACED, batch.start, inputs[: batch.untraced], expected, Quality())
 
 
 def _tally(plan: Plan, run: _Run, outcome: Outcome) -> Tally:
@@ -64,10 +67,8 @@ def _tally(plan: Plan, run: _Run, outcome: Outcome) -> Tally:
     tally = Tally(quality=run.quality, fault=Fault(run.part, run.start + fault.sample, str(fault)) if fault else None)
     if not (samples := len(evidence.inputs)):
         return tally
-    scored = judge(
-        plan.bundle, reference.run_layers(plan.bundle.layers, evidence.inputs), evidence, run.part, run.start
-    )
-    tally = replace(tally, mismatches=scored.mismatches, first_mismatch=scored.first)
+    scored = judge(plan.bundle, [values[:samples] for values in run.expected], evidence, run.part, run.start)
+    tally += Tally.of_differences(scored)
     match run.part:
         case Part.TRACED:
             return replace(tally, samples=samples, values=scored.traced_values)
@@ -157,14 +158,12 @@ class DesignRun:
 
         scope, tally = self._scoped(tally, replay)
         probes = upstream_first(tap.probe for tap in wiring.taps)
-        return Result(
-            self.workload.run_on(
-                core=settings.top, target=self.target, seed=plan.seed, directed=plan.directed, injected_fault=self.fault
-            ),
-            replace(scope, watched=Watched.of(bundle, probes, settings.interface)),
-            replace(tally, tools=(f"simulated in {launch.tool}",)),
-            seconds=time.monotonic() - began,
-            lifted_neurons=0,
+        asked = self.workload.run_on(
+            core=settings.top, target=self.target, seed=plan.seed, directed=plan.directed, injected_fault=self.fault
+        )
+        scope = replace(scope, watched=Watched.of(bundle, probes, settings.interface))
+        return replace(
+            self.workload.result(asked, scope, replace(tally, tools=(f"simulated in {launch.tool}",)), began),
             notices=(*self.workload.notices, *(f"The simulator said: {warning}" for warning in warnings)),
             replay=failed_at.command(plan.seed, command) if failed_at else None,
             waveform=waveform,

@@ -23,6 +23,7 @@ from pyexport.importers import (
 )
 from pyexport.importers.activations import apply_activations
 from pyexport.importers.model import Imported, ImportOptions, ModelFile
+from pyexport.importers.training_record import with_record
 
 
 class Importer(Protocol):
@@ -126,4 +127,7 @@ def import_model(file: ModelFile, options: ImportOptions) -> Imported:
             raise InputError("an int8 model's activations can't be changed. Leave out --activations.")
         # The framework still runs the file's own activations, so the verdict fails if these differ.
         imported = replace(imported, network=apply_activations(imported.network, options.activations))
+    if file.record:
+        with _reading(file.record):
+            imported = with_record(imported, file.record)
     return replace(imported, notices=file.notices + imported.notices)

@@ -10,7 +10,7 @@ import numpy as np
 from pyexport.arrays import Floats
 from pyexport.errors import InputError
 from pyexport.importers import protobufs
-from pyexport.importers.caffe_schema import OLD_TYPES, TEST, net_type
+from pyexport.importers.caffe_schema import OLD_TYPES, TEST, message_type
 from pyexport.importers.chain import Affine, Linear, Step, batch_norm
 from pyexport.importers.companions import find_beside
 from pyexport.importers.model import Imported, ImportOptions, ModelFile
@@ -30,9 +30,9 @@ def _layers(path: Path) -> list[Any]:
 
     content = path.read_bytes()
     if protobufs.is_text(content):
-        net = text_format.Parse(content, net_type()(), allow_unknown_field=True)
+        net = text_format.Parse(content, message_type("Net")(), allow_unknown_field=True)
     else:
-        net = net_type().FromString(content)
+        net = message_type("Net").FromString(content)
     return [*net.layer, *net.layers]
 
 

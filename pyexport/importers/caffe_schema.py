@@ -9,6 +9,7 @@ OLD_TYPES = """NONE ACCURACY BNLL CONCAT CONVOLUTION DATA DROPOUT EUCLIDEAN_LOSS
     SPLIT TANH WINDOW_DATA ELTWISE POWER SIGMOID_CROSS_ENTROPY_LOSS HINGE_LOSS MEMORY_DATA ARGMAX THRESHOLD
     DUMMY_DATA SLICE MVN ABSVAL SILENCE CONTRASTIVE_LOSS EXP DECONVOLUTION""".split()  # noqa: SIM905
 TRAIN, TEST = 0, 1
+OLD_SOLVERS = ["SGD", "NESTEROV", "ADAGRAD", "RMSPROP", "ADADELTA", "ADAM"]
 
 # A field is name:number:type. A star marks a list, and = gives a default.
 _MESSAGES = {
@@ -28,13 +29,19 @@ _MESSAGES = {
         inner_product_param:17:InnerProduct power_param:21:Power relu_param:30:Relu include:32:Rule*
         exclude:33:Rule* transform_param:36:Transform""",
     "Net": "name:1:string layers:2:OldLayer* input:3:string* layer:100:Layer*",
+    # Solvers are read only as text, so Caffe's floats can be doubles, which keep a decimal as it was written.
+    "Solver": """test_interval:4:int32 base_lr:5:double max_iter:7:int32 lr_policy:8:string=fixed gamma:9:double
+        power:10:double momentum:11:double weight_decay:12:double stepsize:13:int32 snapshot:14:int32
+        random_seed:20:int64=-1 regularization_type:29:string=L2 solver_type:30:OldSolver delta:31:double=1e-8
+        stepvalue:34:int32* clip_gradients:35:double=-1 iter_size:36:int32=1 rms_decay:38:double=0.99
+        momentum2:39:double=0.999 type:40:string=SGD""",
 }
-_ENUMS = {"Phase": ["TRAIN", "TEST"], "OldType": OLD_TYPES}
+_ENUMS = {"Phase": ["TRAIN", "TEST"], "OldType": OLD_TYPES, "OldSolver": OLD_SOLVERS}
 
 
 @cache
-def net_type() -> Any:
-    """The protobuf class of a whole network."""
+def message_type(wanted: str) -> Any:
+    """The protobuf class of a ``Net`` or a ``Solver``."""
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
     kinds = descriptor_pb2.FieldDescriptorProto
@@ -54,4 +61,4 @@ def net_type() -> Any:
                 field.type = getattr(kinds, f"TYPE_{kind.upper()}")
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Net"))
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(wanted))

@@ -139,7 +139,7 @@ def read(path: Path) -> ModelFile:
     if _is_archive(path):
         with zipfile.ZipFile(path) as archive:
             limits.check(path.name, sum(each.file_size for each in archive.infolist()), limits.MODEL_BYTES, "bytes")
-            return _model_file(path.name, _parse(archive.read(_CONFIG)), archive.read(_WEIGHTS))
+            return replace(_model_file(path.name, _parse(archive.read(_CONFIG)), archive.read(_WEIGHTS)), record=path)
     if _is_json(path):
         if weights := find_beside(path, partial(_belong_together, path)):
             return read_pair(path, weights)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyexport.bundle import Layer
+from pyexport.bundle import Bundle, Layer
 from pyexport.importers.activations import parse_activations
 from pyexport.network import Activation, Head, Network
 from pyexport.preprocessing import Preprocessing
@@ -24,10 +25,12 @@ class ImportOptions:
     end: str | None = None
     order: tuple[str, ...] | None = None
 
+    ARGUMENTS: ClassVar = ("ema", "activations", "start", "end", "order")
+
     @classmethod
     def parse(cls, ema: bool, activations: Names, start: str | None, end: str | None, order: Names) -> Self:
         return cls(
-            ema,
+            bool(ema),
             parse_activations(activations) if activations else None,
             start,
             end,
@@ -50,6 +53,7 @@ class Imported:
     notices: tuple[str, ...] = ()
     preprocessing: Preprocessing | None = None  # what the file says is done to raw data
     layers: tuple[Layer, ...] | None = None  # of a model that is quantised already; ``framework`` then takes integers
+    trained: Bundle | None = None  # what quantisation-aware training made of this network
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,7 @@ class ModelFile:
     tensors: Tensors
     build: Callable[[ImportOptions], Imported]
     notices: tuple[str, ...] = ()
+    record: Path | None = None  # an archive in which ``train`` may have left its record
 
 
 def run_singly(run: Callable[[NDArray[Any]], Any], declared: Sequence[int], samples: NDArray[Any]) -> NDArray[Any]:

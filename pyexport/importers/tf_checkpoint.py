@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pyexport import limits
 from pyexport.errors import InputError, first_line
+from pyexport.importers import training_record
 from pyexport.importers.bare_weights import import_weights
 from pyexport.importers.model import Imported, ImportOptions, ModelFile, Tensors
 from pyexport.importers.tf_functions import inline_functions
@@ -19,7 +20,7 @@ from pyexport.importers.tf_graph import TfGraph
 from pyexport.importers.tf_nodes import import_graph
 from pyexport.tensorflow_runtime import silenced, tensorflow
 
-_PART = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
+_PART = re.compile(r"\.(index|meta|pyexport|data-\d+-of-\d+)$")
 _TABLE_MAGIC = bytes.fromhex("57fb808b247547db")  # ends both a V2 index and a V1 checkpoint
 _SHADOW = "/ExponentialMovingAverage"
 
@@ -149,4 +150,6 @@ def read(path: Path) -> ModelFile:
     else:
         prefix, notices = path.with_name(_PART.sub("", path.name)), ()
     variables = read_variables(prefix)
-    return ModelFile(prefix.name, "TensorFlow checkpoint", variables, partial(_build, prefix, variables), notices)
+    file = ModelFile(prefix.name, "TensorFlow checkpoint", variables, partial(_build, prefix, variables), notices)
+    record = Path(f"{prefix}{training_record.SUFFIX}")
+    return replace(file, record=record) if record.is_file() else file

@@ -1,5 +1,7 @@
 """Builds integer layers. ``affine`` has a scale for each neuron and zero points; ``qmn`` only binary points."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pyexport import arithmetic
@@ -162,3 +164,13 @@ class Quantiser:
 def quantise(network: Network, calibration: Floats, options: FormatOptions) -> tuple[Layer, ...]:
     """Integer layers for ``network``, calibrated on preprocessed samples."""
     return Quantiser(network, calibration, options).layers(options)
+
+
+def with_weights(layer: Layer, dense: Dense) -> Layer:
+    """The same formats and scales, with these weights and biases rounded to them."""
+    form = layer.bias_format or BiasFormat(arithmetic.MAX_ACCUMULATOR_BITS, 0)
+    steps, low = layer.weight_scales * layer.input.scale * 2.0**form.shift, -(1 << form.bits - 1)
+    biases = np.clip(np.rint(dense.biases / steps), low, ~low).astype(np.int64) << form.shift
+    return replace(
+        layer, weights=weight_rules.nearest(dense.weights, layer.weight_scales, layer.weight_bits), biases=biases
+    )

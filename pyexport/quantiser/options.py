@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import msgspec
 
 from pyexport import arithmetic, records
 from pyexport.arithmetic import Format, Overflow, Rounding
+from pyexport.bundle import Bundle, Layer
 from pyexport.errors import InputError
 from pyexport.files import PathLike
 
@@ -59,11 +60,12 @@ class _File(LayerOptions, frozen=True, forbid_unknown_fields=True):
 
 
 _DEFAULTS = LayerOptions(8, 8, unsigned=False, rounding=Rounding.HALF_UP, overflow=Overflow.SATURATE)
-_FLAGS = {
-    "weights": "--weight-bits",
-    "activations": "--activation-bits",
-    "input": "--input-bits",
-    "output": "--output-bits",
+# The file's keys whose arguments have other names.
+_ARGUMENTS = {
+    "weights": "weight_bits",
+    "activations": "activation_bits",
+    "input": "input_bits",
+    "output": "output_bits",
 }
 
 
@@ -76,6 +78,24 @@ class FormatOptions:
     every_layer: LayerOptions = _DEFAULTS
     overrides: dict[int, LayerOptions] = field(default_factory=dict)
 
+    ARGUMENTS: ClassVar = (
+        "formats",
+        "scheme",
+        *_ARGUMENTS.values(),
+        "unsigned",
+        "rounding",
+        "overflow",
+        "weight_rounding",
+    )
+
+    @classmethod
+    def asked(cls, formats: PathLike | None, **arguments: Any) -> Self | None:
+        """From the ``ARGUMENTS`` of a library call. None if none of them was given."""
+        if formats is None and all(value is None for value in arguments.values()):
+            return None
+        widths = {key: arguments.pop(name) for key, name in _ARGUMENTS.items()}
+        return cls.parse(formats, **widths, **arguments)
+
     @classmethod
     def parse(cls, file: PathLike | None = None, **arguments: Any) -> Self:
         """``arguments`` have the names of the file's top-level keys, and win over them unless None."""
@@ -85,7 +105,7 @@ class FormatOptions:
             asked = msgspec.convert({**stored, **given}, _File)
         except msgspec.ValidationError as error:
             name = str(error).rpartition("$.")[2].strip("`")
-            flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
+            flag = f"--{_ARGUMENTS.get(name, name).replace('_', '-')}"
             raise InputError(f"{flag} can't be {given.get(name)!r}. docs/formats.md lists what it takes.") from error
         if not all(key.isdecimal() for key in asked.layer):
             raise InputError(f"{file}: layers are numbered from 0, as in [layer.0].")
@@ -112,6 +132,33 @@ class FormatOptions:
             raise InputError(f"the formats name layer {beyond[0]}, and the model's are 0 to {layers - 1}.")
         base = LayerOptions(activations=self.output).over(self.every_layer) if index == layers - 1 else self.every_layer
         return self.overrides.get(index, LayerOptions()).over(base)
+
+    def describe(self, bundle: Bundle) -> bool:
+        """Whether these are the bundle's formats, leaving aside what calibration chooses."""
+
+        def suits(width: Width | None, form: Format) -> bool:
+            return q_format(width) == form if isinstance(width, str) else width == form.bits
+
+        def matches(asked: LayerOptions, layer: Layer) -> bool:
+            modes = (asked.rounding, asked.overflow, asked.accumulator_bits, asked.bias and q_parts(asked.bias)[0])
+            # Under qmn, only an activation that is never negative can be unsigned.
+            sign_is_open = isinstance(asked.activations, str) or (asked.unsigned and self.scheme == "qmn")
+            return (
+                modes
+                == (
+                    layer.rounding,
+                    layer.overflow,
+                    layer.accumulator_bits,
+                    layer.bias_format and layer.bias_format.bits,
+                )
+                and suits(asked.weights, layer.weight_format)
+                and suits(asked.activations, layer.output)
+                and bool(sign_is_open or layer.output.signed != asked.unsigned)
+            )
+
+        layers = bundle.layers
+        each = (matches(self.of_layer(index, len(layers)), layer) for index, layer in enumerate(layers))
+        return self.scheme == bundle.scheme and suits(self.input, layers[0].input) and all(each)
 
     def with_weight_bits(self, widths: list[int]) -> Self:
         overrides = {

@@ -1,11 +1,15 @@
-"""A result as the JSON of docs/results.md."""
+"""Results as the JSON of docs/results.md."""
 
 from pathlib import Path
 from typing import Any
 
 from pyexport import files, records
 from pyexport.checks.result import Result
-from pyexport.errors import InputError, first_line
+from pyexport.costs import Profile
+from pyexport.errors import InputError
+from pyexport.reports.profile import profile_content
+from pyexport.reports.synthesis import synthesis_content
+from pyexport.synthesis import Synthesis
 
 VERSION = 1
 
@@ -45,12 +49,17 @@ def _content(result: Result) -> dict[str, Any]:
     }
 
 
-def write_json(result: Result, path: files.PathLike) -> None:
-    files.write_text(path, records.to_json(_content(result)))
+def write_json(result: Result | Profile | Synthesis, path: files.PathLike) -> None:
+    """Write what ``--json`` does, for the command that gives this kind of result."""
+    if isinstance(result, Profile):
+        content = profile_content(result)
+    else:
+        content = synthesis_content(result) if isinstance(result, Synthesis) else _content(result)
+    files.write_text(path, records.to_json(content))
 
 
-def write_json_error(message: str, path: files.PathLike) -> None:
-    content = {"format": "pyexport-result", "version": VERSION, "passed": False, "error": message}
+def write_json_error(message: str, path: files.PathLike, kind: str = "result") -> None:
+    content = {"format": f"pyexport-{kind}", "version": VERSION, "passed": False, "error": message}
     files.write_text(path, records.to_json(content))
 
 
@@ -58,8 +67,6 @@ def read_json(path: files.PathLike) -> Result:
     """The result that ``write_json`` wrote."""
     remedy = "Run `pyexport verify --json` again."
     content = records.read_versioned(Path(path), "result", VERSION, remedy)
-    if "error" in content:
-        raise InputError(f"{path} is from a run that gave no result: {first_line(content['error'])}. {remedy}")
     result = records.to_record(content.get("record", {}), Result, Path(path), remedy)
     for key in ("passed", "samples", "values_compared", "directed_values_compared", "mismatches"):
         if content.get(key) != getattr(result, key):

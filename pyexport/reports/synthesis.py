@@ -4,7 +4,6 @@ from dataclasses import astuple
 
 from rich.console import Console
 
-from pyexport import files, records
 from pyexport.reports.terminal import show_line, show_table
 from pyexport.synthesis import Synthesis
 
@@ -43,8 +42,6 @@ def show_synthesis(console: Console, result: Synthesis, on_data: bool) -> None:
         show_line(console, "FAILED", "it is too slow, so there is no bitstream. Try another --seed.", style="bold red")
 
 
-def write_synthesis_json(result: Synthesis, path: files.PathLike) -> None:
+def synthesis_content(result: Synthesis) -> dict[str, object]:
     derived = {"passed": result.passed, "samples_per_second": result.samples_per_second}
-    files.write_text(
-        path, records.to_json({"format": "pyexport-synthesis", "version": VERSION, **derived, **vars(result)})
-    )
+    return {"format": "pyexport-synthesis", "version": VERSION, **derived, **vars(result)}

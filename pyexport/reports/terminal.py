@@ -1,7 +1,7 @@
 """Results, bundles and models as Rich text. Nothing from a user's file is read as markup."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pyexport.arithmetic import Format
 from pyexport.bundle import Bundle
 from pyexport.checks.result import Result
 from pyexport.inspection import Inspection
 from pyexport.reports.diagnosis import diagnosis_lines
+from pyexport.summary import summarise
 from pyexport.verdict import Status, Verdict
 
 _STYLES = {Status.PASS: "bold green", Status.FAIL: "bold red", Status.MEASURED: "bold", Status.NOT_CHECKED: "yellow"}
@@ -32,21 +32,28 @@ def show_line(console: Console, label: str, *parts: Text | str, style: str = "di
     console.print(Text.assemble((label.ljust(_LABEL_WIDTH), style), *texts), soft_wrap=True)
 
 
-def show_table(console: Console, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def show_table(
+    console: Console, headings: Sequence[str], rows: Iterable[Sequence[object]], numbers_from: int | None = None
+) -> None:
     table = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
+    for index, heading in enumerate(headings):
+        numeric = numbers_from is not None and index >= numbers_from
+        table.add_column(heading, overflow="fold", justify="right" if numeric else "left")
     for row in rows:
         table.add_row(*map(plain, row))
     console.print(table)
 
 
-def show_notes(console: Console, notices: Iterable[str], warnings: Iterable[str] = ()) -> None:
+def note_lines(notices: Iterable[str], warnings: Iterable[str] = ()) -> Iterator[tuple[str, str]]:
     for notice in notices:
-        grave = notice.startswith(("ASSUMED", "CLIPPED", "WRAPS"))
-        show_line(console, "Warning" if grave else "Note", notice, style="bold yellow" if grave else "dim")
+        yield "Warning" if notice.startswith(("ASSUMED", "CLIPPED", "WRAPS", "IGNORED")) else "Note", notice
     for warning in warnings:
-        show_line(console, "Warning", warning, style="bold yellow")
+        yield "Warning", warning
+
+
+def show_notes(console: Console, notices: Iterable[str], warnings: Iterable[str] = ()) -> None:
+    for label, text in note_lines(notices, warnings):
+        show_line(console, label, text, style="bold yellow" if label == "Warning" else "dim")
 
 
 def show_verdicts(console: Console, verdicts: Mapping[str, Verdict]) -> None:
@@ -55,18 +62,25 @@ def show_verdicts(console: Console, verdicts: Mapping[str, Verdict]) -> None:
         show_line(console, link.capitalize(), status, verdict.detail, style="bold")
 
 
-def show_result(console: Console, result: Result) -> None:
+def run_lines(result: Result) -> Iterator[tuple[str, str]]:
+    """Labels and their text: what ran, and on what."""
     run, tally = result.run, result.tally
-    show_line(console, "Model", f"{run.model}: {run.network}")
-    show_line(console, "Data", run.data or "none given, so the inputs are random")
+    yield "Model", f"{run.model}: {run.network}"
+    yield "Data", run.data or "none given, so the inputs are random"
     watched, where = result.scope.watched, [" and ".join(tally.tools), f"seed {run.seed}"] if tally.tools else []
     hardware = ", ".join([run.core, *([watched.how] if watched else []), *where])
-    show_line(console, "Core" if run.rtl_checksum else "Design", hardware)
-    show_line(console, "Formats", run.formats)
+    yield "Core" if run.rtl_checksum else "Design", hardware
+    yield "Formats", run.formats
     if run.injected_fault:
-        show_line(console, "Injected", "layer {}, input {}, neuron {}, bit {}".format(*run.injected_fault))
+        yield "Injected", "layer {}, input {}, neuron {}, bit {}".format(*run.injected_fault)
     if result.scope.label:
-        show_line(console, "Scope", f"only the {result.scope.label}", style="bold yellow")
+        yield "Scope", f"only the {result.scope.label}"
+
+
+def show_result(console: Console, result: Result) -> None:
+    run, tally = result.run, result.tally
+    for label, text in run_lines(result):
+        show_line(console, label, text, style="bold yellow" if label == "Scope" else "dim")
     show_notes(console, result.notices, result.warnings)
     console.print()
     show_verdicts(console, result.verdicts)
@@ -91,10 +105,6 @@ def show_result(console: Console, result: Result) -> None:
     console.print(
         Text.assemble(("PASSED" if result.passed else "FAILED", _STYLES[outcome]), f" in {result.seconds:.0f} s")
     )
-
-
-def _format(form: Format) -> str:
-    return form.q_name or f"{'int' if form.signed else 'uint'}{form.bits}, step {form.scale:.4g}, zero {form.zero}"
 
 
 def show_search(console: Console, bundle: Bundle) -> None:
@@ -125,7 +135,8 @@ def show_bundle(console: Console, bundle: Bundle) -> None:
     show_line(console, "Model", f"{bundle.provenance.model} ({bundle.provenance.kind}): {bundle.network}")
     show_line(console, "Scheme", f"{bundle.scheme}, calibrated on {bundle.provenance.calibration}")
     convention = "; the m of Qm.n counts the sign" if bundle.scheme == "qmn" else ""
-    show_line(console, "Input", _format(bundle.layers[0].input) + convention)
+    summary = summarise(bundle)
+    show_line(console, "Input", summary.input.text + convention)
     show_notes(console, bundle.provenance.notices)
     console.print()
     show_table(
@@ -134,15 +145,15 @@ def show_bundle(console: Console, bundle: Bundle) -> None:
         (
             (
                 index,
-                f"{layer.inputs} x {layer.outputs}",
-                layer.weight_format.q_name if bundle.scheme == "qmn" else f"int{layer.weight_bits}",
-                f"{layer.bias_format.bits} bits << {layer.bias_format.shift}" if layer.bias_format else "aligned",
-                f"{layer.accumulator_bits or layer.proved_accumulator_bits} bits",
-                _format(layer.output) + (", by table" if layer.table else ""),
-                layer.rounding,
-                layer.overflow,
+                each.shape,
+                each.weights,
+                each.bias,
+                each.accumulator,
+                each.output.text,
+                each.rounding,
+                each.overflow,
             )
-            for index, layer in enumerate(bundle.layers)
+            for index, each in enumerate(summary.layers)
         ),
     )
     console.print()

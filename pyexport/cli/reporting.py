@@ -1,0 +1,85 @@
+"""The files that a command writes its result to."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import click
+
+import pyexport
+from pyexport.cli.options import group
+from pyexport.cli.output import console
+from pyexport.reports import terminal
+from pyexport.reports.html import write_html_error
+from pyexport.reports.json_file import write_json_error
+from pyexport.reports.junit import write_junit_error
+
+json_option = click.option("--json", metavar="FILE", help="Write the result as JSON.")
+report_options = group(
+    json_option,
+    click.option("--junit", metavar="FILE", help="Write the result as JUnit XML."),
+    click.option("--html", metavar="FILE", help="Write a report, as one page that works offline."),
+)
+
+
+def spare(inputs: Iterable[str | None], outputs: Iterable[str | None]) -> None:
+    written = {Path(path).resolve() for path in outputs if path}
+    if clashing := [path for path in inputs if path and Path(path).resolve() in written]:
+        raise pyexport.InputError(f"an output would overwrite {clashing[0]}. Choose another name.")
+
+
+@contextmanager
+def _pending(write_error: Callable[[str], None]) -> Iterator[None]:
+    """However the block ends, an earlier run's pass is not left in the files for CI to find."""
+    write_error("the run did not finish")
+    try:
+        yield
+    except pyexport.PyexportError as error:
+        write_error(str(error))
+        raise
+
+
+def pending_json(path: str | None, kind: str) -> AbstractContextManager[None]:
+    return _pending(lambda message: write_json_error(message, path, kind) if path else None)
+
+
+@dataclass(frozen=True)
+class Reports:
+    json: str | None
+    junit: str | None
+    html: str | None
+
+    @classmethod
+    def take(cls, options: dict[str, Any], inputs: Iterable[str | None] = ()) -> Self:
+        """Remove the report options from ``options``. None of them may name one of the ``inputs``."""
+        paths = [options.pop(name) for name in ("json", "junit", "html")]
+        spare(inputs, paths)
+        return cls(*paths)
+
+    @property
+    def arguments(self) -> list[str]:
+        return [word for name, path in vars(self).items() if path for word in (f"--{name}", path)]
+
+    def _write_error(self, message: str) -> None:
+        for write, path in (
+            (write_json_error, self.json),
+            (write_junit_error, self.junit),
+            (write_html_error, self.html),
+        ):
+            if path:
+                write(message, path)
+
+    def pending(self) -> AbstractContextManager[None]:
+        return _pending(self._write_error)
+
+    def deliver(self, result: pyexport.Result, profile: pyexport.Profile | None = None) -> int:
+        if self.json:
+            pyexport.write_json(result, self.json)
+        if self.junit:
+            pyexport.write_junit(result, self.junit)
+        if self.html:
+            pyexport.write_html(result, self.html, profile)
+        terminal.show_result(console(), result)
+        return int(not result.passed)

@@ -1,0 +1,163 @@
+"""The record of a profile, and the part of one that can be worked out with no simulator and no framework."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pyexport import arithmetic
+from pyexport.arrays import Ints
+from pyexport.bundle import Bundle, Layer
+from pyexport.core import timing
+from pyexport.core.config import CoreConfig
+from pyexport.network import Function, Head
+
+_FLOAT_BYTES = 4
+_SCALING_BITS = arithmetic.MULTIPLIER_BITS + 7  # a multiplier and a shift
+_SOFTMAX_FLOPS = 5  # for each output, as TensorFlow counts it. It counts no other activation
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Of one sample, in the model, a layer or an operation. What was not measured is None."""
+
+    name: str
+    parameters: int = 0
+    flops: int = 0
+    float_bytes: int = 0
+    fixed_bytes: int = 0
+    time: float | None = None  # TensorFlow's, in microseconds
+    memory: int | None = None  # bytes that TensorFlow allocated
+    cycles: float | None = None
+    lane_use: float | None = None  # the share of the lanes' cycles that went into a neuron's sum
+    skipped_inputs: float | None = None
+    stalls: float | None = None  # cycles in which the lanes had no input
+    parts: tuple["Costs", ...] = ()
+
+
+@dataclass(frozen=True)
+class LaneChoice:
+    lanes: int
+    weight_depth: int  # the rows of weight memory that the model then needs
+    latency: float
+    cycles_per_sample: float
+    lane_use: float
+
+
+@dataclass(frozen=True)
+class Span:
+    """An operation in one of TensorFlow's runs, in microseconds from the start of the first."""
+
+    name: str
+    start: float
+    duration: float
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Where a sample's time and memory go. ``total`` is the whole model, and its parts are the layers."""
+
+    model: str
+    network: str
+    total: Costs
+    core: str | None = None
+    basis: str | None = None  # where the core's figures are from
+    latency: float | None = None  # cycles from a lone sample's last input to its class
+    cycles_per_sample: float | None = None
+    framework: str | None = None
+    spans: tuple[Span, ...] = ()
+    lanes: tuple[LaneChoice, ...] = ()
+
+    @property
+    def parameters(self) -> int:
+        return self.total.parameters
+
+    @property
+    def layers(self) -> tuple[Costs, ...]:
+        return self.total.parts
+
+
+@dataclass(frozen=True)
+class LayerCounts:
+    """The core's work on one layer, as a mean over the samples."""
+
+    cycles: float
+    mac_cycles: float
+    skipped_inputs: float
+
+
+def summed(name: str, parts: Sequence[Costs]) -> Costs:
+    def total(figure: str) -> Any:
+        known = [value for part in parts if (value := getattr(part, figure)) is not None]
+        return sum(known) if known else None
+
+    figures = ("parameters", "flops", "float_bytes", "fixed_bytes", "time", "memory", "cycles", "skipped_inputs")
+    whole = Costs(name, **{figure: total(figure) for figure in (*figures, "stalls")}, parts=tuple(parts))
+    used = sum((part.lane_use or 0) * (part.cycles or 0) for part in parts)
+    return replace(whole, lane_use=used / whole.cycles) if whole.cycles else whole
+
+
+def _bytes(values: int, bits: int) -> int:
+    return -(-values * bits // 8)
+
+
+def _operations(bundle: Bundle, index: int) -> Iterator[Costs]:
+    layer, function = bundle.layers[index], bundle.network.layers[index].activation.function
+    weights, neurons = layer.weights.size, layer.outputs
+    yield Costs("matmul", weights, 2 * weights, _FLOAT_BYTES * weights, _bytes(weights, layer.weight_bits))
+    yield Costs("bias", neurons, neurons, _FLOAT_BYTES * neurons, _bytes(neurons, layer.needed_accumulator_bits))
+    scaling = _bytes(neurons, _SCALING_BITS) if bundle.scheme == "affine" else 0
+    table = _bytes(len(layer.table.points), layer.output.bits) if layer.table else 0
+    yield Costs("requantise" if function is Function.NONE else str(function), fixed_bytes=scaling + table)
+    if index == len(bundle.layers) - 1 and (head := bundle.network.head) is not Head.NONE:
+        yield Costs(str(head), flops=_SOFTMAX_FLOPS * neurons if head is Head.SOFTMAX else 0)
+
+
+def sizes(bundle: Bundle) -> Profile:
+    """Parameters, operations and bytes alone."""
+    layers = [summed(f"layer {index}", list(_operations(bundle, index))) for index in range(len(bundle.layers))]
+    return Profile(bundle.provenance.model, str(bundle.network), summed("model", layers))
+
+
+def with_counts(profile: Profile, layers: Sequence[Layer], core: CoreConfig, counts: Sequence[LayerCounts]) -> Profile:
+    rows = []
+    for row, layer, count in zip(profile.layers, layers, counts, strict=True):
+        matmul, bias, requantise, *head = row.parts
+        filled = layer.outputs / (core.tiles(layer.outputs) * core.lanes)
+        matmul = replace(matmul, cycles=count.mac_cycles, lane_use=filled, skipped_inputs=count.skipped_inputs)
+        # Most requantising overlaps the next tile's products. This is the part that the lanes wait for.
+        waiting = count.cycles - count.mac_cycles
+        rows.append(summed(row.name, [matmul, bias, replace(requantise, cycles=waiting, stalls=waiting), *head]))
+    return replace(profile, total=summed("model", rows), core=core.name)
+
+
+def describe_samples(inputs: Ints | None) -> str:
+    return "with no input skipped" if inputs is None else f"over {len(inputs):,} samples"
+
+
+def modelled(bundle: Bundle, core: CoreConfig, inputs: Ints | None) -> Profile:
+    """By the cycle model. With no ``inputs``, none is skipped."""
+    layers, samples = bundle.layers, np.zeros((1, bundle.inputs), np.int64) if inputs is None else inputs
+    kept = timing.kept_inputs(layers, samples, skip_zeros=inputs is not None)
+    cycles = timing.layer_cycles(layers, core, kept).mean(axis=0)
+    sustained = max(float(cycles.sum()), bundle.inputs)
+    cycles[0] -= timing.FIRST_FETCH
+    counts = [
+        LayerCounts(spent, taken * core.tiles(layer.outputs), layer.inputs - taken)
+        for layer, spent, taken in zip(layers, cycles.tolist(), kept.mean(axis=0).tolist(), strict=True)
+    ]
+    return replace(
+        with_counts(sizes(bundle), layers, core, counts),
+        basis=f"by the cycle model, {describe_samples(inputs)}",
+        latency=float(cycles.sum()),
+        cycles_per_sample=sustained,
+    )
+
+
+def lane_choice(bundle: Bundle, core: CoreConfig, inputs: Ints | None) -> LaneChoice:
+    profile = modelled(bundle, core, inputs)
+    rows = sum(core.tiles(layer.outputs) * layer.inputs for layer in bundle.layers)
+    return LaneChoice(
+        core.lanes, rows, profile.latency or 0, profile.cycles_per_sample or 0, profile.total.lane_use or 0
+    )

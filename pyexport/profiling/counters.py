@@ -1,0 +1,76 @@
+"""The core's side of a profile, from its own counters."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from pyexport import costs, reference
+from pyexport.arrays import Floats, Ints
+from pyexport.bundle import Bundle, Layer
+from pyexport.checks.scoreboard import Part, score
+from pyexport.core import timing
+from pyexport.core.config import CoreConfig
+from pyexport.core.driver import Driver, Mode, Observed
+from pyexport.core.image import pack
+from pyexport.core.link import CoreFault
+from pyexport.core.registers import Register
+from pyexport.errors import GateError
+from pyexport.targets import find_target
+from pyexport.targets.design import Design, read_rtl
+
+_COUNTERS = (Register.BUSY_CYCLES, Register.MAC_CYCLES, Register.SKIPPED_INPUTS)
+_TIMEOUT = 600.0
+
+
+def _checked_run(driver: Driver, layers: Sequence[Layer], inputs: Ints, mode: Mode) -> Observed:
+    observed = driver.run(inputs, mode)
+    if first := score(reference.run_layers(layers, inputs), observed, Part.UNTRACED, 0, mode.only_layer or 0).first:
+        raise CoreFault(f"a value of layer {first.layer} is wrong")
+    return observed
+
+
+def _lone_samples(driver: Driver, layers: Sequence[Layer], inputs: Ints, mode: Mode) -> Floats:
+    """The counters' means when each sample has the core to itself. Cycles count from its last input."""
+    readings = []
+    for sample in inputs:
+        _checked_run(driver, layers, sample[None], mode)
+        readings.append([driver.read(counter) for counter in _COUNTERS])
+    return np.asarray(np.mean(readings, axis=0) - [layers[0].inputs, 0, 0])
+
+
+def _layer_counts(driver: Driver, layers: Sequence[Layer], inputs: Ints, mode: Mode) -> list[costs.LayerCounts]:
+    counts = []
+    for index, layer in enumerate(layers):
+        cycles, *others = _lone_samples(driver, [layer], inputs, replace(mode, only_layer=index)).tolist()
+        # Alone, every layer has its descriptor waiting and spends a cycle on a class.
+        cycles += timing.FIRST_FETCH * (index > 0) - (index < len(layers) - 1)
+        counts.append(costs.LayerCounts(cycles, *others))
+        inputs = reference.run_layers([layer], inputs)[0].activations
+    return counts
+
+
+def measure_core(bundle: Bundle, core: CoreConfig, inputs: Ints | None, target: str) -> costs.Profile:
+    """The latency is measured apart from the layers, so that their sum is a check."""
+    layers, image, simulator = bundle.layers, pack(bundle.layers, core), find_target(target)
+    mode = Mode(trace=False, skip_zeros=inputs is not None)
+    samples = np.zeros((1, bundle.inputs), np.int64) if inputs is None else inputs
+    hardware = simulator.simulate(Design(core, read_rtl(None)), 1, False, _TIMEOUT)
+    with closing(hardware.connect()) as connection:
+        driver = Driver(connection, core)
+        try:
+            driver.identify()
+            driver.load(layers, image)
+            counts = _layer_counts(driver, layers, samples, mode)
+            latency = float(_lone_samples(driver, layers, samples, mode)[0])
+            bursts = (samples[at : at + simulator.batch] for at in range(0, len(samples), simulator.batch))
+            sustained = sum(_checked_run(driver, layers, burst, mode).sustained_cycles for burst in bursts)
+        except CoreFault as fault:
+            raise GateError(f"the core failed, so its figures mean nothing: {fault}. Run `pyexport verify`.") from fault
+    return replace(
+        costs.with_counts(costs.sizes(bundle), layers, core, counts),
+        basis=f"from its counters, {hardware.where}, {costs.describe_samples(inputs)}",
+        latency=latency,
+        cycles_per_sample=sustained / len(samples),
+    )

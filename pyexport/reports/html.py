@@ -1,0 +1,82 @@
+"""A result as one page that needs no other file and runs no script."""
+
+import base64
+from dataclasses import dataclass
+from typing import Any
+
+from pyexport import files, pictures
+from pyexport.checks.changes import Confusion
+from pyexport.checks.result import Result
+from pyexport.costs import Profile
+from pyexport.errors import InputError
+from pyexport.reports import charts
+from pyexport.reports.diagnosis import diagnosis_lines
+from pyexport.reports.profile import View, profile_lines
+from pyexport.reports.terminal import note_lines, run_lines
+
+_MOST_CLASSES = 24
+
+
+@dataclass(frozen=True)
+class _Matrix:
+    classes: list[int]
+    rows: list[list[int]]
+    left_out: int  # classes
+
+
+def _matrix(confusion: Confusion) -> _Matrix:
+    """Of too many classes, those in the most frequent mistakes."""
+    counts = {(row, column): count for row, column, count in confusion.counts}
+    worst_first = sorted(counts, key=lambda pair: (pair[0] == pair[1], -counts[pair]))
+    seen = list(dict.fromkeys(each for pair in worst_first for each in pair))
+    classes = sorted(seen[:_MOST_CLASSES])
+    rows = [[counts.get((row, column), 0) for column in classes] for row in classes]
+    return _Matrix(classes, rows, len(seen) - len(classes))
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _write(template: str, path: files.PathLike, **values: Any) -> None:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["grouped"] = "{:,}".format
+    environment.filters["png"] = lambda pixels: _data_url("png", pictures.to_png(pixels))
+    files.write_text(path, environment.get_template(template).render(**values))
+
+
+def write_html(result: Result, path: files.PathLike, profile: Profile | None = None) -> None:
+    """Write the report. ``profile`` is a measured one, to show in place of the result's own."""
+    quality, summary = result.tally.quality, result.summary
+    if profile and (profile.model, profile.network) != (result.run.model, result.run.network):
+        raise InputError(f"the profile is of {profile.model}, {profile.network}. Give one of the result's model.")
+    profile, drawn = profile or result.profile, {}
+    if quality.samples:
+        sums, formats = (quality.inputs, *quality.layers), (summary.input, *(each.output for each in summary.layers))
+        drawn = {"ranges": charts.ranges_chart(formats, sums), "errors": charts.errors_chart(sums)}
+    _write(
+        "report.html",
+        path,
+        result=result,
+        quality=quality,
+        summary=summary,
+        about=[*run_lines(result), *note_lines(result.notices, result.warnings)],
+        diagnosis=list(diagnosis_lines(result)),
+        charts={name: _data_url("svg+xml", content) for name, content in drawn.items()},
+        matrix=_matrix(quality.confusion),
+        class_name=lambda number: summary.class_names[number] if summary.class_names else number,
+        profile_lines=list(profile_lines(profile)),
+        profile_table=View().table(profile),
+    )
+
+
+def write_html_error(message: str, path: files.PathLike) -> None:
+    _write("error.html", path, message=message)

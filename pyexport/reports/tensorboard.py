@@ -1,0 +1,81 @@
+"""What a bundle and a result show in TensorBoard: two runs, ``float`` and ``fixed``, with the same tags."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pyexport import pictures
+from pyexport.bundle import Bundle, as_bundle
+from pyexport.checks.quality import Quality, evaluate
+from pyexport.checks.result import Result
+from pyexport.data import Data, Dataset, load_data
+from pyexport.files import PathLike
+from pyexport.prediction import Prediction
+from pyexport.reports.events import EventFile
+
+_HISTOGRAM_SAMPLES = 500
+
+
+def _histograms(floats: EventFile, fixed: EventFile, bundle: Bundle, data: Dataset | None) -> None:
+    batch = evaluate(bundle, next(data.batches(_HISTOGRAM_SAMPLES, stop=_HISTOGRAM_SAMPLES))[1]) if data else None
+    for index, (layer, dense) in enumerate(zip(bundle.layers, bundle.network.layers, strict=True)):
+        floats.histogram(f"weights/layer{index}", dense.weights)
+        fixed.histogram(f"weights/layer{index}", layer.real_weights)
+        if batch:
+            floats.histogram(f"activations/layer{index}", batch.floats[index])
+            fixed.histogram(f"activations/layer{index}", layer.output.dequantise(batch.fixed[index].activations))
+
+
+def _quality(floats: EventFile, fixed: EventFile, quality: Quality) -> None:
+    floats.scalars({"accuracy": quality.float_accuracy, "mean_absolute_error": quality.float_error})
+    fixed.scalars({"accuracy": quality.fixed_accuracy, "mean_absolute_error": quality.fixed_error})
+    fixed.scalars({"agreement": quality.agreement})
+    for name, sums in [("inputs", quality.inputs), *((f"layer{at}", each) for at, each in enumerate(quality.layers))]:
+        if sums.values:
+            fixed.scalars({f"error/{name}": sums.relative_error, f"saturated/{name}": sums.saturated / sums.values})
+
+
+def _hardware(fixed: EventFile, result: Result) -> None:
+    fixed.scalars({"hardware/cycles_per_sample": result.cycles_per_sample})
+    fixed.scalars({"hardware/mismatches": result.mismatches, "hardware/passed": result.passed})
+    lines = (f"{link}: {each.status.upper()}  {each.detail}" for link, each in result.verdicts.items())
+    fixed.text("verdicts", "\n".join(lines))
+
+
+def _samples(fixed: EventFile, data: Dataset, tags: dict[str, int]) -> None:
+    indices = sorted(set(tags.values()))
+    found = dict(zip(indices, data.take(np.array(indices)), strict=True)) if indices else {}
+    for tag, index in tags.items():
+        fixed.image(tag, pictures.to_pixels(found[index]))
+
+
+def write_tensorboard(
+    logdir: PathLike,
+    bundle: Bundle | PathLike,
+    data: Data | None = None,
+    result: Result | Prediction | None = None,
+    *,
+    step: int = 0,
+    hardware: Result | None = None,
+) -> None:
+    """Log a bundle's histograms, and the figures of a ``result`` that it gave on ``data``.
+
+    ``hardware`` is a run of fewer samples, whose verdicts to log with a prediction's figures.
+    """
+    model = as_bundle(bundle)
+    dataset = None if data is None else load_data(data).for_model(model.network.sizes)
+    with EventFile(Path(logdir, "float"), step) as floats, EventFile(Path(logdir, "fixed"), step) as fixed:
+        _histograms(floats, fixed, model, dataset)
+        if result is None:
+            return
+        quality = result.tally.quality if isinstance(result, Result) else result.quality
+        _quality(floats, fixed, quality)
+        shown = {
+            f"changed_class/sample {each.sample}: {each.float_class} became {each.fixed_class}": each.sample
+            for each in quality.changes.first
+        }
+        if run := result if isinstance(result, Result) else hardware:
+            _hardware(fixed, run)
+            shown |= {f"mismatched/sample {sample}": sample for sample in run.tally.mismatched_samples}
+        if dataset:
+            _samples(fixed, dataset, shown)

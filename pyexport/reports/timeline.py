@@ -1,0 +1,41 @@
+"""A profile in Chrome's trace event format, which Perfetto opens."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pyexport import files, records
+from pyexport.costs import Costs, Profile
+
+_CORE, _FRAMEWORK = 1, 2  # process ids
+_CYCLES_A_MICROSECOND = 80  # the ULX3S top's clock
+# In a microsecond. They add exactly, so no slice can end just after its parent, which Perfetto would drop.
+_TICKS = 128
+
+
+def _process(number: int, name: str) -> dict[str, Any]:
+    return {"name": "process_name", "ph": "M", "pid": number, "tid": number, "args": {"name": name}}
+
+
+def _slice(process: int, name: str, start: float, duration: float, **details: float) -> dict[str, Any]:
+    return {"name": name, "ph": "X", "pid": process, "tid": process, "ts": start, "dur": duration, "args": details}
+
+
+def _core_slices(rows: Sequence[Costs], cycle: float) -> Iterator[dict[str, Any]]:
+    def microseconds(cycles: float) -> float:
+        return round(_TICKS * cycles / _CYCLES_A_MICROSECOND) / _TICKS
+
+    for row in rows:
+        if row.cycles:
+            start, end = microseconds(cycle), microseconds(cycle + row.cycles)
+            yield _slice(_CORE, row.name, start, end - start, cycles=row.cycles)
+            yield from _core_slices(row.parts, cycle)
+            cycle += row.cycles
+
+
+def write_timeline(profile: Profile, path: files.PathLike) -> None:
+    """Write the core's mean sample, at 80 MHz, and TensorFlow's run as Chrome trace JSON."""
+    events = [_process(_CORE, f"core {profile.core} at {_CYCLES_A_MICROSECOND} MHz"), *_core_slices(profile.layers, 0)]
+    if profile.framework:
+        events.append(_process(_FRAMEWORK, profile.framework))
+        events += (_slice(_FRAMEWORK, span.name, span.start, span.duration) for span in profile.spans)
+    files.write_text(path, records.to_json({"traceEvents": events, "displayTimeUnit": "ns"}))

@@ -1,0 +1,65 @@
+"""Writes a trained network as a ``.keras`` file or as a checkpoint."""
+
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pyexport import files
+from pyexport.bundle import Bundle
+from pyexport.errors import InputError
+from pyexport.importers import training_record
+from pyexport.network import Function, Head, Network
+from pyexport.preprocessing import Preprocessing
+from pyexport.tensorflow_graph import network_session
+from pyexport.tensorflow_runtime import load_keras, tensorflow
+
+_KERAS, _CHECKPOINT = ".keras", ".ckpt"
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    network: Network
+    preprocessing: Preprocessing
+    bundle: Bundle | None  # after quantisation-aware training
+
+
+def check_model_output(path: Path) -> None:
+    if path.suffix not in (_KERAS, _CHECKPOINT) or path.is_dir():
+        raise InputError(f"can't write a model as {path}. Name a file that ends in {_KERAS} or {_CHECKPOINT}.")
+
+
+def _keras_model(network: Network) -> Any:
+    keras = load_keras()
+    model = keras.Sequential([keras.Input((network.sizes[0],), name="inputs")], name="mlp")
+    for index, dense in enumerate(network.layers):
+        function = dense.activation.function
+        fused = None if function in (Function.NONE, Function.LEAKY_RELU) else str(function)
+        model.add(keras.layers.Dense(len(dense.biases), fused, kernel_initializer="zeros", name=f"layer{index}"))
+        if function is Function.LEAKY_RELU:
+            model.add(keras.layers.LeakyReLU(dense.activation.slope, name=f"leaky{index}"))
+    if network.head is not Head.NONE:
+        model.add(keras.layers.Activation(network.head.replace("-", "_"), name="head"))
+    model.set_weights([tensor for dense in network.layers for tensor in (dense.weights, dense.biases)])
+    return model
+
+
+def write_model(trained: Trained, path: Path, more_members: Mapping[str, bytes] = {}) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        draft = archive_path = Path(folder, f"model{path.suffix}")
+        if path.suffix == _KERAS:
+            _keras_model(trained.network).save(draft)
+        else:
+            with network_session(trained.network) as (session, _, _):
+                tensorflow().compat.v1.train.Saver().save(session, str(draft), write_state=False)
+            archive_path = Path(f"{draft}{training_record.SUFFIX}")
+        with zipfile.ZipFile(archive_path, "a") as archive:
+            training_record.add_record(archive, trained.preprocessing, trained.bundle)
+            for name, content in more_members.items():
+                archive.writestr(name, content)
+        for part in sorted(Path(folder).iterdir()):
+            with files.atomic_file(f"{path}{part.name.removeprefix(draft.name)}") as stream, part.open("rb") as source:
+                shutil.copyfileobj(source, stream)

@@ -1,0 +1,138 @@
+"""One run of training, from its first step or a snapshot to its last."""
+
+import math
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from pyexport import pictures, reference
+from pyexport.bundle import Bundle, Provenance
+from pyexport.checks.quality import classes_of
+from pyexport.data import Dataset
+from pyexport.data.truth import Truth
+from pyexport.files import PathLike
+from pyexport.network import Network
+from pyexport.preprocessing import Preprocessing
+from pyexport.reports.events import EventFile
+from pyexport.tensorflow_graph import network_session
+from pyexport.training.formats import TrainedFormats, rounded_network
+from pyexport.training.learner import Batch, Learner
+from pyexport.training.model_files import Trained
+from pyexport.training.snapshots import Position, Score, Snapshots
+from pyexport.training.solver import Solver
+from pyexport.verdict import Status, Verdict
+
+_SHUFFLED_VALUES = 1 << 26
+_LOGGED_SAMPLES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    data: Dataset
+    truth: Truth
+    samples: int | None = None  # the first so many; None is all
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    learner: Learner
+    solver: Solver  # settled
+    preprocessing: Preprocessing
+    formats: TrainedFormats | None
+    training: Labelled
+    test: Labelled
+    snapshots: Snapshots
+
+    def _batches(self, step: int) -> Generator[Batch, None, None]:
+        """From that step on. Each epoch's order depends on the seed alone, so a resumed run sees the same one."""
+        solver, data = self.solver, self.training.data
+        first_epoch, skipped = divmod(step * solver.accumulate, -(-data.count // solver.batch_size))
+        buffer = min(data.count, _SHUFFLED_VALUES // data.width)
+        for epoch in count(first_epoch):
+            stream = data.numbered_stream(solver.batch_size, buffer, np.random.default_rng([solver.seed, epoch]))
+            for raw, indices in islice(stream, skipped if epoch == first_epoch else 0, None):
+                yield self.preprocessing(raw), self.training.truth[indices]
+
+    def trained(self) -> Trained:
+        network = self.learner.network(averaged=True)
+        if self.formats is None:
+            return Trained(network, self.preprocessing, None)
+        layers = self.formats.quantised(network)
+        network, verdict = rounded_network(network, layers), Verdict(Status.NOT_CHECKED, "it has not been exported")
+        provenance = Provenance("mlp", "pyexport train", "the formats that it was trained for")
+        bundle = Bundle(layers, network, self.formats.scheme, provenance, verdict, self.preprocessing)
+        return Trained(network, self.preprocessing, bundle)
+
+    def _score(self, trained: Trained, step: int, loss: float) -> Score:
+        network, test, figures = trained.network, self.test, []
+        for start, raw in test.data.batches(1000, stop=test.samples):
+            inputs, truth = self.preprocessing(raw), test.truth[start : start + len(raw)]
+            if trained.bundle:
+                layers = trained.bundle.layers
+                outputs = layers[-1].output.dequantise(reference.outputs(layers, layers[0].input.quantise(inputs)))
+            else:
+                outputs = network.activations(inputs)[-1]
+            if truth.targets is None:
+                figures.append(classes_of(outputs, network.layers[-1]) == truth.classes)
+            else:
+                figures.append(np.abs(network.head(outputs) - truth.targets))
+        mean = float(np.concatenate(figures).mean())
+        return Score(step, loss, *((mean, None) if test.truth.targets is None else (None, mean)))
+
+    def _start_log(self, events: EventFile) -> None:
+        events.forget_later_steps()
+        with network_session(self.learner.network()) as (session, _, _):
+            events.graph(session.graph.as_graph_def().SerializeToString())
+        _, samples = next(self.training.data.batches(_LOGGED_SAMPLES, stop=_LOGGED_SAMPLES))
+        for index, sample in enumerate(samples):
+            events.image(f"samples/{index}", pictures.to_pixels(sample))
+
+    def _log(self, events: EventFile, network: Network, score: Score) -> None:
+        events.step = score.step
+        events.scalars({"loss": score.loss, "learning_rate": self.solver.rate(score.step - 1)})
+        events.scalars({"accuracy": score.accuracy, "mean_absolute_error": score.error})
+        for index, dense in enumerate(network.layers):
+            events.histogram(f"weights/layer{index}", dense.weights)
+            events.histogram(f"biases/layer{index}", dense.biases)
+
+    def _step(self, step: int, batches: Iterator[Batch]) -> float:
+        layers = None
+        if self.formats:
+            network = self.learner.network()
+            self.formats.follow(network, step, self.solver.steps or 0)
+            layers = self.formats.quantised(network)
+        loss = self.learner.step(step, list(islice(batches, self.solver.accumulate)), layers)
+        if not math.isfinite(loss):
+            self.learner.network()  # which says what went wrong
+        return loss
+
+    def finish(
+        self, start: Position, logdir: PathLike | None, tested: Callable[[Score], None], stepped: Callable[[int], None]
+    ) -> tuple[Score, ...]:
+        solver, last = self.solver, self.solver.steps or 0
+        scores, losses = list(start.scores), list(start.losses)
+        with ExitStack() as cleanup:
+            batches = cleanup.enter_context(closing(self._batches(start.step)))
+            events = cleanup.enter_context(EventFile(Path(logdir, "train"), start.step + 1)) if logdir else None
+            if events:
+                self._start_log(events)
+            for step in range(start.step + 1, last + 1):
+                losses.append(self._step(step - 1, batches))
+                if step == last or step % (solver.test_interval or last) == 0:
+                    trained = self.trained()
+                    scores.append(self._score(trained, step, fmean(losses)))
+                    losses.clear()
+                    tested(scores[-1])
+                    if events:
+                        self._log(events, trained.network, scores[-1])
+                # The last step's outcome is the model itself.
+                if step < last and step % (solver.snapshot_interval or last) == 0:
+                    position = Position(step, tuple(scores), tuple(losses))
+                    self.snapshots.save(self.trained(), position, self.learner.state)
+                stepped(step)
+        return tuple(scores)

@@ -1,0 +1,80 @@
+"""A run's snapshots. Each is a ``.keras`` model that ``export`` reads, with all that resuming needs inside it."""
+
+import io
+import re
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from pyexport import limits
+from pyexport.bundle import Bundle
+from pyexport.errors import InputError, first_line
+from pyexport.importers.training_record import read_record
+from pyexport.training.model_files import Trained, write_model
+
+KEPT = 5
+_PROGRESS, _TENSORS = "pyexport/progress.json", "pyexport/state.npz"
+
+
+@dataclass(frozen=True)
+class Score:
+    """A test in the course of training. After quantisation-aware steps it is of the integer reference."""
+
+    step: int
+    loss: float  # in training, since the test before
+    accuracy: float | None
+    error: float | None  # mean absolute error, for a regression
+
+
+@dataclass(frozen=True)
+class Position:
+    step: int = 0
+    scores: tuple[Score, ...] = ()
+    losses: tuple[float, ...] = ()  # since the last test
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    position: Position
+    state: list[NDArray[Any]]
+    bundle: Bundle | None
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    """``key`` stands for all that decides a run's outcome, so other runs' snapshots are never used or removed."""
+
+    folder: Path
+    key: str
+
+    def own(self) -> list[Path]:
+        """Oldest first."""
+        name = re.compile(rf"{self.key}-step-(\d+)\.keras")
+        steps = {path: int(found[1]) for path in self.folder.glob("*.keras") if (found := name.fullmatch(path.name))}
+        return sorted(steps, key=steps.__getitem__)
+
+    def save(self, trained: Trained, position: Position, state: list[NDArray[Any]]) -> None:
+        np.savez(tensors := io.BytesIO(), *state)
+        members = {_PROGRESS: msgspec.json.encode(position), _TENSORS: tensors.getvalue()}
+        path = self.folder / f"{self.key}-step-{position.step}.keras"
+        write_model(trained, path, members)
+        own = self.own()
+        for old in own[: own.index(path) + 1][:-KEPT]:
+            old.unlink()
+
+
+def read_snapshot(path: Path) -> Snapshot:
+    try:
+        _, bundle = read_record(path) or (None, None)
+        with zipfile.ZipFile(path) as archive:
+            limits.check(path.name, sum(each.file_size for each in archive.infolist()), limits.MODEL_BYTES, "bytes")
+            tensors = np.load(io.BytesIO(archive.read(_TENSORS)), allow_pickle=False)
+            return Snapshot(msgspec.json.decode(archive.read(_PROGRESS), type=Position), [*tensors.values()], bundle)
+    except Exception as error:  # a damaged archive raises errors of many types
+        cause = first_line(error).rstrip(".")
+        raise InputError(f"can't resume from {path}: {cause}. Remove it, or give --no-resume.") from error

@@ -1,0 +1,67 @@
+"""The network that training starts from: new, imported, or a bundle's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from pyexport import limits
+from pyexport.bundle import Bundle, as_bundle, is_bundle
+from pyexport.data.truth import Truth
+from pyexport.errors import InputError
+from pyexport.files import PathLike
+from pyexport.importers import Model, import_model, open_model
+from pyexport.importers.activations import apply_activations
+from pyexport.importers.model import ImportOptions
+from pyexport.importers.verdict import import_verdict
+from pyexport.network import Activation, Dense, Function, Head, Network
+from pyexport.preprocessing import Preprocessing
+from pyexport.verdict import Status
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    network: Network
+    preprocessing: Preprocessing | None = None
+    notices: tuple[str, ...] = ()
+    bundle: Bundle | None = None  # whose formats are kept
+
+
+def check_sizes(sizes: Sequence[int]) -> None:
+    if len(sizes) < 2 or min(sizes) < 1:
+        raise InputError("--layers takes the number of inputs and then each layer's size, as in 784,500,10.")
+    limits.check("--layers", len(sizes) - 1, limits.LAYERS, "layers")
+    limits.check_shapes("--layers", pairwise(sizes))
+
+
+def new_network(sizes: Sequence[int], truth: Truth, options: ImportOptions, seed: int) -> Start:
+    """With Glorot's uniform weights, as Keras gives, and unless told otherwise ReLU and an output for the labels."""
+    if options != ImportOptions(activations=options.activations):
+        raise InputError("--ema, --from, --to and --order are for a model file. Leave them out with --layers.")
+    rng = np.random.default_rng(seed)
+    layers = (
+        Dense(f"layer{index}", rng.uniform(-1, 1, shape) * (6 / sum(shape)) ** 0.5, np.zeros(shape[1]), Activation())
+        for index, shape in enumerate(pairwise(sizes))
+    )
+    last = Activation() if truth.classes is None else Head.SOFTMAX if sizes[-1] > 1 else Activation(Function.SIGMOID)
+    usual = [*[Activation(Function.RELU)] * (len(sizes) - 2), last]
+    return Start(apply_activations(Network(tuple(layers)), options.activations or usual))
+
+
+def existing_network(model: Model | Bundle, weights: PathLike | None, options: ImportOptions) -> Start:
+    if isinstance(model, Bundle) or (not hasattr(model, "get_config") and is_bundle(model)):
+        if weights or options != ImportOptions():
+            raise InputError("a bundle's network is fixed when it is exported. Leave out the options for a model file.")
+        bundle = as_bundle(model)
+        network, verdict = bundle.network, bundle.import_verdict
+        start = Start(network, bundle.preprocessing, bundle.provenance.notices, bundle)
+    else:
+        imported = import_model(open_model(model, weights), options)
+        network = imported.network
+        verdict = import_verdict(imported, np.random.default_rng(0).random((20, network.sizes[0])))
+        start = Start(network, imported.preprocessing, imported.notices)
+    # The trained file would pass its own import check, and hide this one.
+    if verdict.status is Status.FAIL and not options.activations:
+        raise InputError(f"the model was not imported faithfully: it {verdict.detail}. See docs/models.md.")
+    return start
