@@ -49,11 +49,12 @@ regress: setup ## Run random networks on each named core in both simulators [NET
 	@$(PYEXPORT) doctor --quiet --install icarus verilator
 	@$(VENV) -m pyexport.tb.regress --networks $(NETWORKS) --seed $(SEED) --junit build/regress.xml $(ARGS)
 
-lint: setup ## Run ruff, mypy and Verilator's lint
+lint: setup ## Run ruff, mypy, import-linter and Verilator's lint
 	@$(PYEXPORT) doctor --quiet --install verilator
 	$(VENV) -m ruff check .
 	$(VENV) -m ruff format --check .
 	$(VENV) -m mypy
+	.venv/bin/lint-imports --no-cache --no-logo
 	$(VENV) -m pyexport.tb.lint
 
 coverage: setup ## Measure line, branch, toggle and functional coverage

@@ -9,10 +9,10 @@ from pathlib import Path
 import pyexport
 from benchmarks.measure import at_least, at_most, figure, show, timed_verify
 from pyexport import reference
-from pyexport.checks.scoreboard import Part, score
 from pyexport.core.driver import Driver, Mode
 from pyexport.core.image import pack
 from pyexport.core.registers import Register
+from pyexport.scoreboard.exact import Part, score
 from pyexport.targets import icarus
 from pyexport.targets.design import Design, read_rtl
 from pyexport.targets.simulation import Simulation

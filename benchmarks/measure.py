@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pyexport.cli.output import console
-from pyexport.reports.terminal import show_table
+from pyexport.reports.text import show_table
 
 Row = tuple[str, str, str, str]
 

@@ -2,11 +2,9 @@
 
 from pyexport.board import SimulatedBoard
 from pyexport.bundle import Bundle, load_bundle, save_bundle
-from pyexport.checks.merge import merge_results
-from pyexport.checks.result import Result
 from pyexport.comparison import Scoreboard, compare
 from pyexport.core.config import CoreConfig
-from pyexport.costs import Profile
+from pyexport.core.costs import Profile
 from pyexport.data import Dataset, load_data
 from pyexport.demo import demo_checkpoint
 from pyexport.emitting import emit
@@ -23,11 +21,13 @@ from pyexport.reports.junit import write_junit
 from pyexport.reports.profile import format_profile, read_profile
 from pyexport.reports.tensorboard import write_tensorboard
 from pyexport.reports.timeline import write_timeline
-from pyexport.synthesis import Synthesis, synthesise
+from pyexport.scoreboard.merge import merge_results
+from pyexport.scoreboard.result import Result
+from pyexport.synthesis import Synthesis, synth
 from pyexport.tools.install import doctor
 from pyexport.tracking import Tracker
 from pyexport.training import Training, train
-from pyexport.training.snapshots import Score
+from pyexport.training.snapshots import TrainingScore
 from pyexport.verification import verify
 
 __all__ = [
@@ -41,13 +41,13 @@ __all__ = [
     "Profile",
     "PyexportError",
     "Result",
-    "Score",
     "Scoreboard",
     "SimulatedBoard",
     "Synthesis",
     "ToolError",
     "Tracker",
     "Training",
+    "TrainingScore",
     "assert_passed",
     "compare",
     "demo_checkpoint",
@@ -64,7 +64,7 @@ __all__ = [
     "read_json",
     "read_profile",
     "save_bundle",
-    "synthesise",
+    "synth",
     "train",
     "verify",
     "write_html",

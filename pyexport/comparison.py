@@ -12,12 +12,6 @@ import numpy as np
 from pyexport import reference
 from pyexport.arrays import Ints
 from pyexport.bundle import Bundle
-from pyexport.checks.probes import Evidence, Probe, Quantity, find_probe, judge, upstream_first
-from pyexport.checks.quality import Quality, evaluations
-from pyexport.checks.result import Result, Scope, Watched
-from pyexport.checks.scoreboard import Part
-from pyexport.checks.synthetic import random_inputs
-from pyexport.checks.tally import Fault, Tally
 from pyexport.checks.workload import Workload
 from pyexport.core.driver import Seen
 from pyexport.data import Data
@@ -28,6 +22,12 @@ from pyexport.dumps.numbers import Number, from_bits
 from pyexport.errors import InputError
 from pyexport.files import PathLike
 from pyexport.reference import LayerValues
+from pyexport.scoreboard.exact import Part
+from pyexport.scoreboard.probes import Evidence, Probe, Quantity, find_probe, judge, upstream_first
+from pyexport.scoreboard.quality import Quality, evaluations
+from pyexport.scoreboard.result import Result, Scope, Watched
+from pyexport.scoreboard.tally import Fault, Tally
+from pyexport.vectors.synthetic import random_inputs
 
 
 def _stimulus(workload: Workload, seed: int) -> tuple[Ints, list[LayerValues], Quality]:

@@ -10,8 +10,6 @@ from pyexport import reference
 from pyexport.arithmetic import Rounding
 from pyexport.arrays import Floats
 from pyexport.bundle import Bundle, Layer, Provenance, Search, check_bundle_output, save_bundle
-from pyexport.calibration import Calibration, choose_calibration, choose_preprocessing
-from pyexport.checks.quality import classes_of
 from pyexport.data import Data, Dataset, load_data
 from pyexport.data.dataset import Raw
 from pyexport.data.truth import class_names, interpret
@@ -23,7 +21,9 @@ from pyexport.importers.verdict import import_verdict
 from pyexport.network import Network
 from pyexport.preprocessing import Preprocessing
 from pyexport.quantiser import FormatOptions, Quantiser
+from pyexport.quantiser.calibration import Calibration, choose_calibration, choose_preprocessing
 from pyexport.quantiser.search import narrowest
+from pyexport.scoreboard.quality import classes_of
 from pyexport.verdict import Status, Verdict
 
 

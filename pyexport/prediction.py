@@ -7,16 +7,17 @@ import numpy as np
 from pyexport import files
 from pyexport.arrays import Floats, Ints
 from pyexport.bundle import Bundle, as_bundle
-from pyexport.checks.quality import Quality, classes_of, evaluations, quality_warnings
 from pyexport.data import Data, load_data
 from pyexport.data.dataset import Raw
 from pyexport.data.truth import interpret
 from pyexport.errors import InputError
 from pyexport.files import PathLike
+from pyexport.scoreboard.advice import quality_warnings
+from pyexport.scoreboard.quality import Measured, Quality, classes_of, evaluations
 
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
+class Prediction(Measured):
     """Arrays with a row for each sample, and how well the integer model follows the float one."""
 
     inputs: Ints  # at the core's sample port
@@ -27,6 +28,10 @@ class Prediction:
     quality: Quality
     data: str  # how the data was read
     notices: tuple[str, ...]
+
+    @property
+    def _quality(self) -> Quality:
+        return self.quality
 
     @property
     def warnings(self) -> list[str]:

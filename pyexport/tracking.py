@@ -42,7 +42,7 @@ class Tracker:
         bundle = export(model, data=self._data, **self._options)
         prediction = predict(bundle, self._data)
         names = ("float_accuracy", "fixed_accuracy", "agreement", "float_error", "fixed_error")
-        figures = {name: value for name in names if (value := getattr(prediction.quality, name)) is not None}
+        figures = {name: value for name in names if (value := getattr(prediction, name)) is not None}
         result = None
         if self._rtl_samples:
             result = verify(bundle, self._data, samples=self._rtl_samples, target=self._target)

@@ -10,12 +10,10 @@ from threadpoolctl import threadpool_limits
 from pyexport.board import DEFAULT_BAUD
 from pyexport.board.attach import attach
 from pyexport.bundle import Bundle
-from pyexport.checks import directed as directed_vectors
 from pyexport.checks.core_run import CoreRun
 from pyexport.checks.dispatch import Progress
 from pyexport.checks.plan import Plan
 from pyexport.checks.replay import Place
-from pyexport.checks.result import Result
 from pyexport.checks.worker import Job
 from pyexport.checks.workload import Workload
 from pyexport.core.config import NAMED_CORES, CoreConfig
@@ -27,8 +25,10 @@ from pyexport.data.dataset import Raw
 from pyexport.dut import DesignRun
 from pyexport.errors import InputError
 from pyexport.files import PathLike
+from pyexport.scoreboard.result import Result
 from pyexport.targets import SIMULATORS, find_target
 from pyexport.targets.design import Design, read_rtl
+from pyexport.vectors import directed as directed_vectors
 
 
 def verify(

@@ -44,7 +44,7 @@ def bundle_of(network, calibration=None, **formats):
         quantise(
             network,
             calibration,
-            FormatOptions.parse(**{name.replace("_bits", "s"): value for name, value in formats.items()}),
+            FormatOptions.parse(**formats),
         ),
         network,
         formats.get("scheme", "affine"),

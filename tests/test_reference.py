@@ -11,8 +11,8 @@ from support import hand_layer
 
 from pyexport import reference
 from pyexport.arithmetic import Format, Rounding, scale_and_round
-from pyexport.checks.synthetic import random_inputs, random_layers
 from pyexport.core.config import NAMED_CORES
+from pyexport.vectors.synthetic import random_inputs, random_layers
 
 HALF = Fraction(1, 2)
 

@@ -1,1 +1,1 @@
-"""Planning a verification run, judging what the hardware gave, and recording the result."""
+"""Plans a run on the core, spreads its batches over simulators, and replays a failure."""

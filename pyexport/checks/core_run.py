@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pyexport.checks.dispatch import Progress, check_all
 from pyexport.checks.plan import Plan
 from pyexport.checks.replay import Place, run_again
-from pyexport.checks.result import Result, Scope, Watched
 from pyexport.checks.worker import Job
 from pyexport.checks.workload import Workload
 from pyexport.core.image import WeightFault
 from pyexport.errors import PyexportError
 from pyexport.files import PathLike
+from pyexport.scoreboard.result import Result, Scope, Watched
 from pyexport.tools.cache import cache_key
 
 

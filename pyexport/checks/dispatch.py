@@ -9,9 +9,9 @@ from itertools import islice
 from typing import TypeVar
 
 from pyexport.checks.plan import Batch, Plan
-from pyexport.checks.tally import Tally
 from pyexport.checks.worker import Job, Worker, check_batches
 from pyexport.errors import PyexportError, ToolError, first_line
+from pyexport.scoreboard.tally import Tally
 from pyexport.targets import Hardware
 from pyexport.tools.programs import usable_cores
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from pyexport.arrays import Ints
 from pyexport.bundle import Bundle
-from pyexport.checks.directed import LayerVectors, directed_vectors
-from pyexport.checks.scoreboard import Part
-from pyexport.checks.synthetic import random_inputs
 from pyexport.data import Dataset
 from pyexport.data.dataset import Raw
 from pyexport.data.truth import Truth
+from pyexport.scoreboard.exact import Part
+from pyexport.vectors.directed import LayerVectors, directed_vectors
+from pyexport.vectors.synthetic import random_inputs
 
 # Every sample before this one runs untraced as well, and a tenth of the later ones.
 ALWAYS_UNTRACED = 250

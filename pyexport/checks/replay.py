@@ -11,11 +11,11 @@ from typing import NamedTuple, Self
 
 from pyexport import files
 from pyexport.checks.plan import Batch, DataBatch, Plan
-from pyexport.checks.result import Scope
-from pyexport.checks.scoreboard import Part
-from pyexport.checks.tally import Tally
 from pyexport.checks.worker import Job, check_batches
 from pyexport.errors import InputError
+from pyexport.scoreboard.exact import Part
+from pyexport.scoreboard.result import Scope
+from pyexport.scoreboard.tally import Tally
 from pyexport.tools.cache import cache_root
 
 _KEPT_WAVEFORMS = 20

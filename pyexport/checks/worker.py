@@ -8,15 +8,15 @@ from pyexport import reference
 from pyexport.arrays import Ints
 from pyexport.bundle import Bundle
 from pyexport.checks.plan import Batch, DataBatch, DirectedBatch, pacing_seed
-from pyexport.checks.probes import Evidence
-from pyexport.checks.quality import Quality, evaluate, measure
-from pyexport.checks.scoreboard import Part, score
-from pyexport.checks.tally import Fault, Tally
 from pyexport.core.driver import Driver, Mode
 from pyexport.core.image import Image
 from pyexport.core.link import CoreFault
 from pyexport.diagnosis import diagnose
 from pyexport.reference import LayerValues
+from pyexport.scoreboard.exact import Part, score
+from pyexport.scoreboard.probes import Evidence
+from pyexport.scoreboard.quality import Quality, evaluate, measure
+from pyexport.scoreboard.tally import Fault, Tally
 from pyexport.targets import Hardware, find_target
 from pyexport.targets.design import Design
 

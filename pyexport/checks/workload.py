@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from importlib import metadata
 from typing import Any, Self
 
-from pyexport import costs
 from pyexport.arrays import Ints
 from pyexport.bundle import Bundle, as_bundle, bundle_checksum
-from pyexport.checks.result import Result, Run, Scope
-from pyexport.checks.tally import Tally
+from pyexport.bundle.summary import summarise
+from pyexport.core import costs
 from pyexport.core.config import CoreConfig
 from pyexport.data import Data, Dataset, load_data
 from pyexport.data.dataset import Raw
 from pyexport.data.truth import Truth, interpret
 from pyexport.errors import InputError
 from pyexport.files import PathLike
-from pyexport.summary import summarise
+from pyexport.scoreboard.result import Result, Run, Scope
+from pyexport.scoreboard.tally import Tally
 
 RANDOM_SAMPLES = 25
 _PROFILED_SAMPLES = 250

@@ -9,7 +9,7 @@ import click
 from pyexport.cli import hardware, models, profile, setup, training, verify
 from pyexport.cli.output import console
 from pyexport.errors import PyexportError, ToolError
-from pyexport.reports.terminal import plain
+from pyexport.reports.text import plain
 
 INTERRUPTED = 130
 

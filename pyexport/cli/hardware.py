@@ -9,7 +9,7 @@ from pyexport.cli import options as shared
 from pyexport.cli.output import console, steps
 from pyexport.cli.reporting import json_option, pending_json
 from pyexport.reports.synthesis import show_synthesis
-from pyexport.reports.terminal import show_line
+from pyexport.reports.text import show_line
 from pyexport.synthesis.devices import DEVICE_NAMES
 
 
@@ -31,7 +31,7 @@ def synth(model: str | None, output: str | None, json: str | None, **options: An
     """
     with pending_json(json, "synthesis"), steps() as announce:
         dataset = shared.take_data(options)
-        result = pyexport.synthesise(model, output, data=dataset, announce=announce, **options)
+        result = pyexport.synth(model, output, data=dataset, announce=announce, **options)
     if json:
         pyexport.write_json(result, json)
     show_synthesis(console(), result, on_data=dataset is not None)

@@ -9,13 +9,15 @@ import numpy as np
 import pyexport
 from pyexport import files
 from pyexport.bundle import check_bundle_output
-from pyexport.checks.quality import quantisation_verdict
 from pyexport.cli import options as shared
 from pyexport.cli.output import console
 from pyexport.emitting import FORMATS, INDEX
 from pyexport.emitting.memories import ORDERS
 from pyexport.emitting.writers import RADIXES
-from pyexport.reports import terminal
+from pyexport.reports.models import show_bundle, show_inspection, show_search
+from pyexport.reports.terminal import show_verdicts
+from pyexport.reports.text import show_line, show_notes
+from pyexport.scoreboard.advice import quantisation_verdict
 from pyexport.verdict import Status
 
 _EXPORT_CHECK_SAMPLES = 10_000
@@ -47,7 +49,7 @@ def inspect(model: str, tensor: str | None, output: str | None, **options: Any) 
         raise click.UsageError("-o needs --tensor.", click.get_current_context())
     inspection = pyexport.inspect(model, **options)
     if tensor is None:
-        terminal.show_inspection(console(), inspection)
+        show_inspection(console(), inspection)
     elif output:
         _write_tensor(inspection.tensor(tensor), output)
     else:
@@ -76,15 +78,15 @@ def export(model: str, output: str, logdir: str | None, **options: Any) -> int:
         pyexport.write_tensorboard(logdir, bundle, dataset, prediction)
 
     out = console()
-    terminal.show_bundle(out, bundle)
-    terminal.show_search(out, bundle)
+    show_bundle(out, bundle)
+    show_search(out, bundle)
     verdicts = {"import": bundle.import_verdict}
     if prediction:
-        terminal.show_line(out, "Data", prediction.data)
-        terminal.show_notes(out, prediction.notices, prediction.warnings)
+        show_line(out, "Data", prediction.data)
+        show_notes(out, prediction.notices, prediction.warnings)
         verdicts["quantisation"] = quantisation_verdict(prediction.quality, None)
-    terminal.show_verdicts(out, verdicts)
-    terminal.show_line(out, "Wrote", output)
+    show_verdicts(out, verdicts)
+    show_line(out, "Wrote", output)
     return int(bundle.import_verdict.status is Status.FAIL)
 
 
@@ -105,10 +107,10 @@ def predict(model: str, output: str, samples: int | None, **options: Any) -> Non
     prediction.save(output)
 
     out = console()
-    terminal.show_line(out, "Data", prediction.data)
-    terminal.show_notes(out, prediction.notices, prediction.warnings)
-    terminal.show_verdicts(out, {"quantisation": quantisation_verdict(prediction.quality, None)})
-    terminal.show_line(out, "Wrote", output)
+    show_line(out, "Data", prediction.data)
+    show_notes(out, prediction.notices, prediction.warnings)
+    show_verdicts(out, {"quantisation": quantisation_verdict(prediction.quality, None)})
+    show_line(out, "Wrote", output)
 
 
 @click.command(cls=shared.DataCommand)
@@ -135,5 +137,5 @@ def emit(model: str, output: str, **options: Any) -> None:
         options["samples"] = options["samples"] or dataset.count
     written = pyexport.emit(bundle, output, data=dataset, **options)
     out = console()
-    terminal.show_bundle(out, bundle)
-    terminal.show_line(out, "Wrote", f"{len(written):,} files in {output}; {INDEX} describes them")
+    show_bundle(out, bundle)
+    show_line(out, "Wrote", f"{len(written):,} files in {output}; {INDEX} describes them")

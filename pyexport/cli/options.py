@@ -11,7 +11,7 @@ from pyexport import Bundle, Dataset, InputError, export, load_bundle, load_data
 from pyexport.arithmetic import Overflow, Rounding
 from pyexport.board import DEFAULT_BAUD
 from pyexport.bundle import is_bundle
-from pyexport.calibration import NORMALISATIONS
+from pyexport.quantiser.calibration import NORMALISATIONS
 from pyexport.quantiser.options import SCHEMES
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -12,7 +12,7 @@ from pyexport.cli.output import console
 from pyexport.cli.reporting import json_option, pending_json, spare
 from pyexport.profiling import DEFAULT_SAMPLES
 from pyexport.reports.profile import COLUMNS, DEPTHS, View, show_profile
-from pyexport.reports.terminal import show_line
+from pyexport.reports.text import show_line
 from pyexport.targets import SIMULATORS
 
 _MICROSECONDS = {"": 1, "us": 1, "ms": 1e3, "s": 1e6}

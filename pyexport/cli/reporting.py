@@ -11,10 +11,10 @@ import click
 import pyexport
 from pyexport.cli.options import group
 from pyexport.cli.output import console
-from pyexport.reports import terminal
 from pyexport.reports.html import write_html_error
 from pyexport.reports.json_file import write_json_error
 from pyexport.reports.junit import write_junit_error
+from pyexport.reports.terminal import show_result
 
 json_option = click.option("--json", metavar="FILE", help="Write the result as JSON.")
 report_options = group(
@@ -81,5 +81,5 @@ class Reports:
             pyexport.write_junit(result, self.junit)
         if self.html:
             pyexport.write_html(result, self.html, profile)
-        terminal.show_result(console(), result)
+        show_result(console(), result)
         return int(not result.passed)

@@ -4,7 +4,7 @@ import click
 
 import pyexport
 from pyexport.cli.output import console
-from pyexport.reports import terminal
+from pyexport.reports.text import show_table
 from pyexport.tools.cache import cache_root
 from pyexport.tools.programs import ICARUS, TOOLS
 
@@ -24,12 +24,13 @@ def doctor(tools: tuple[str, ...], install: bool, quiet: bool) -> int:
     found = pyexport.doctor(tools)
     if install:
         for name in tools or ("icarus", "verilator"):
-            if not found[name]:
+            # Looked for again, as one package can serve two names.
+            if not (found[name] or pyexport.doctor([name])[name]):
                 console(stderr=True).print(f"Installing {name} from conda-forge into {cache_root()} ...")
-                found |= pyexport.doctor([name], install=True)
+            found |= pyexport.doctor([name], install=True)
     complete = all(found[name] for name in tools or (ICARUS.name,))
     if not (quiet and complete):
-        terminal.show_table(
+        show_table(
             console(),
             ("Tool", "Version", "For", "Where"),
             (

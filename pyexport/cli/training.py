@@ -7,7 +7,7 @@ import click
 import pyexport
 from pyexport.cli import options as shared
 from pyexport.cli.output import console, progress_bar
-from pyexport.reports.terminal import show_line, show_notes
+from pyexport.reports.text import show_line, show_notes
 from pyexport.training.solver import METHODS, POLICIES
 
 
@@ -45,8 +45,8 @@ _solver_options = shared.group(
 )
 
 
-def _announce(label: str, content: str | pyexport.Score) -> None:
-    if isinstance(content, pyexport.Score):
+def _announce(label: str, content: str | pyexport.TrainingScore) -> None:
+    if isinstance(content, pyexport.TrainingScore):
         test = (
             f"mean absolute error {content.error:.4g}"
             if content.accuracy is None

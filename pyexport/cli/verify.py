@@ -5,14 +5,14 @@ from typing import Any
 import click
 
 import pyexport
-from pyexport.checks.directed import LEVELS
-from pyexport.checks.probes import Quantity
 from pyexport.cli import options as shared
 from pyexport.cli.output import console, progress_bar
 from pyexport.cli.reporting import Reports, report_options
 from pyexport.dumps.numbers import RADIXES
+from pyexport.scoreboard.probes import Quantity
 from pyexport.targets import SIMULATORS, TARGETS
 from pyexport.tools.cache import cache_root
+from pyexport.vectors.directed import LEVELS
 
 _VERIFY_OPTIONS = (
     *("samples", "target", "core", "rtl", "preload", "dut", "jobs", "shard", "seed", "directed"),

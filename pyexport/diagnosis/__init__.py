@@ -8,12 +8,12 @@ import numpy as np
 from pyexport import reference
 from pyexport.arrays import Bools, Ints
 from pyexport.bundle import Bundle
-from pyexport.checks.findings import Cause, Diagnosis, Fit, TellingVector
-from pyexport.checks.probes import Evidence, Probe, Quantity, upstream_first
-from pyexport.checks.synthetic import random_inputs
 from pyexport.diagnosis import pattern
 from pyexport.diagnosis.guesses import Guess, Guesser, Placed
 from pyexport.diagnosis.mistakes import ROUNDS
+from pyexport.scoreboard.findings import Cause, Diagnosis, Fit, TellingVector
+from pyexport.scoreboard.probes import Evidence, Probe, Quantity, upstream_first
+from pyexport.vectors.synthetic import random_inputs
 
 # Among tens of thousands of guesses, one may match a few wrong values by luck. A class says least.
 _LEAST_WRONG_CLASSES = {1: 3, 2: 10}

@@ -11,9 +11,9 @@ import numpy as np
 from pyexport.arithmetic import Exact, Overflow
 from pyexport.arrays import Bools, Floats, Ints
 from pyexport.bundle import Bundle
-from pyexport.checks.probes import Evidence, Probe, Quantity, classify
 from pyexport.diagnosis.datapath import Datapath
 from pyexport.diagnosis.mistakes import MISTAKES, Mistake
+from pyexport.scoreboard.probes import Evidence, Probe, Quantity, classify
 
 _MOST_PAIRS = 200_000
 _VALUES_AT_ONCE = 1 << 26

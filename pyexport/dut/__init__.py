@@ -13,12 +13,7 @@ from pyexport import reference
 from pyexport.arrays import Ints
 from pyexport.checks.dispatch import Progress, in_order
 from pyexport.checks.plan import Batch, DirectedBatch, Plan, pacing_seed
-from pyexport.checks.probes import Evidence, judge, upstream_first
-from pyexport.checks.quality import Quality
 from pyexport.checks.replay import Place, save_waveform
-from pyexport.checks.result import Result, Scope, Watched
-from pyexport.checks.scoreboard import Part
-from pyexport.checks.tally import Fault, Tally
 from pyexport.checks.worker import stimulus
 from pyexport.checks.workload import Workload
 from pyexport.core.image import WeightFault
@@ -31,6 +26,11 @@ from pyexport.dut.simulators import find_simulator
 from pyexport.dut.wiring import wire
 from pyexport.files import PathLike
 from pyexport.reference import LayerValues
+from pyexport.scoreboard.exact import Part
+from pyexport.scoreboard.probes import Evidence, judge, upstream_first
+from pyexport.scoreboard.quality import Quality
+from pyexport.scoreboard.result import Result, Scope, Watched
+from pyexport.scoreboard.tally import Fault, Tally
 from pyexport.targets.simulation import Launch
 from pyexport.tools.cache import cache_root
 from pyexport.tools.programs import usable_cores

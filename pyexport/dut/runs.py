@@ -10,12 +10,12 @@ from pathlib import Path
 
 from pyexport.arrays import Ints
 from pyexport.bundle import Bundle
-from pyexport.checks.probes import Evidence
 from pyexport.core.driver import Seen
 from pyexport.core.link import CoreFault
 from pyexport.dumps.numbers import Number, from_bits
 from pyexport.dut.wiring import Tap, Wiring
 from pyexport.errors import ToolError
+from pyexport.scoreboard.probes import Evidence
 from pyexport.targets.simulation import Launch
 from pyexport.tools.programs import tail
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pyexport.bundle import Bundle
-from pyexport.checks.probes import Probe, Quantity, find_probe
 from pyexport.dut.description import Description, Internal
 from pyexport.errors import InputError
+from pyexport.scoreboard.probes import Probe, Quantity, find_probe
 
 
 @dataclass(frozen=True)

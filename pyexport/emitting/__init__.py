@@ -9,7 +9,6 @@ import numpy as np
 from pyexport import files, records
 from pyexport.arrays import Ints
 from pyexport.bundle import Bundle, as_bundle, bundle_checksum
-from pyexport.checks.synthetic import random_inputs
 from pyexport.core.config import CoreConfig
 from pyexport.core.fit import resolve_core
 from pyexport.data import Data, load_data
@@ -19,6 +18,7 @@ from pyexport.emitting.memories import Layout
 from pyexport.emitting.writers import WRITERS
 from pyexport.errors import InputError
 from pyexport.files import PathLike
+from pyexport.vectors.synthetic import random_inputs
 
 FORMATS = (*WRITERS, "handoff")
 HANDOFF_SAMPLES = 10

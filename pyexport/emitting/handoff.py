@@ -10,7 +10,6 @@ import numpy as np
 from pyexport import reference
 from pyexport.arrays import Ints
 from pyexport.bundle import Bundle
-from pyexport.checks.directed import directed_vectors
 from pyexport.core.config import CoreConfig
 from pyexport.core.image import Image, pack
 from pyexport.core.preload import preload_files
@@ -18,6 +17,7 @@ from pyexport.core.registers import CORE_ID, FIELDS, MAP_VERSION, ErrorCode, Reg
 from pyexport.emitting.memories import Memory
 from pyexport.emitting.writers import WRITERS
 from pyexport.targets.design import read_rtl
+from pyexport.vectors.directed import directed_vectors
 
 
 def safe_name(text: str) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pyexport import costs
 from pyexport.bundle import Bundle
 from pyexport.checks.workload import Workload
+from pyexport.core import costs
 from pyexport.core.config import CoreConfig
+from pyexport.core.costs import Profile
 from pyexport.core.fit import resolve_core
-from pyexport.costs import Profile
 from pyexport.data import Data
 from pyexport.errors import InputError
 from pyexport.files import PathLike

@@ -6,17 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyexport import costs, reference
+from pyexport import reference
 from pyexport.arrays import Floats, Ints
 from pyexport.bundle import Bundle, Layer
-from pyexport.checks.scoreboard import Part, score
-from pyexport.core import timing
+from pyexport.core import costs, timing
 from pyexport.core.config import CoreConfig
 from pyexport.core.driver import Driver, Mode, Observed
 from pyexport.core.image import pack
 from pyexport.core.link import CoreFault
 from pyexport.core.registers import Register
 from pyexport.errors import GateError
+from pyexport.scoreboard.exact import Part, score
 from pyexport.targets import find_target
 from pyexport.targets.design import Design, read_rtl
 

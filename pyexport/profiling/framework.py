@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyexport.costs import Costs, Profile, Span, summed
+from pyexport.core.costs import Costs, Profile, Span, summed
 from pyexport.network import Network
 from pyexport.tensorflow_graph import network_session
 from pyexport.tensorflow_runtime import tensorflow

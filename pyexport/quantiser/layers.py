@@ -55,18 +55,20 @@ class Quantiser:
                 raise InputError(f"layer {dense.name} overflows a float on this data. Check --input-scale.")
             asked = options.of_layer(index, len(network.layers))
             self._stages.append(
-                stage_for(dense.activation, values, asked.activations or 8, bool(asked.unsigned), self._binary)
+                stage_for(dense.activation, values, asked.activation_bits or 8, bool(asked.unsigned), self._binary)
             )
         self._takes = [self._input_format(options, whole_range), *(stage.output for stage in self._stages)]
 
     def _input_format(self, options: FormatOptions, whole_range: bool) -> Format:
-        if isinstance(options.input, str):
-            return q_format(options.input)
+        if isinstance(options.input_bits, str):
+            return q_format(options.input_bits)
         values = self._values[0]
         signed = not options.every_layer.unsigned or (self._binary and bool(values.min() < 0))
         if whole_range:
-            return (binary_covering if self._binary else covering)(values.min(), values.max(), options.input, signed)
-        return fitted_format(values, options.input, signed, self._binary, headroom=False)
+            return (binary_covering if self._binary else covering)(
+                values.min(), values.max(), options.input_bits, signed
+            )
+        return fitted_format(values, options.input_bits, signed, self._binary, headroom=False)
 
     def _weight_scales(self, index: int, width: int | str) -> tuple[int, Floats]:
         dense = self._network.layers[index]
@@ -111,9 +113,9 @@ class Quantiser:
     def layer(self, index: int, options: FormatOptions) -> Layer:
         dense, takes, stage = self._network.layers[index], self._takes[index], self._stages[index]
         asked = options.of_layer(index, len(self._stages))
-        bits, scales = self._weight_scales(index, asked.weights or 8)
+        bits, scales = self._weight_scales(index, asked.weight_bits or 8)
         # Someone who names the format expects each weight to be its own nearest value.
-        worthwhile = bits < weight_rules.NARROW_BITS and self._real_data and not isinstance(asked.weights, str)
+        worthwhile = bits < weight_rules.NARROW_BITS and self._real_data and not isinstance(asked.weight_bits, str)
         worthwhile &= len(dense.weights) <= weight_rules.WIDEST_COMPENSATED
         biases = dense.biases
         if asked.weight_rounding == "compensated" or (asked.weight_rounding is None and worthwhile):
@@ -132,7 +134,7 @@ class Quantiser:
                 f"layer {index}'s outputs are on too different a scale from its products for any shift. "
                 "Calibrate on more typical data, or choose closer formats."
             )
-        integer_biases, bias_format = self._biases(index, biases, scales * takes.scale, asked.bias)
+        integer_biases, bias_format = self._biases(index, biases, scales * takes.scale, asked.bias_bits)
         layer = Layer(
             weights=weights,
             biases=integer_biases,

@@ -38,9 +38,9 @@ def q_format(text: str) -> Format:
 class LayerOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """None leaves a setting to the level above."""
 
-    weights: Width | None = None
-    activations: Width | None = None
-    bias: str | None = None
+    weight_bits: Width | None = None
+    activation_bits: Width | None = None
+    bias_bits: str | None = None
     accumulator_bits: Annotated[int, msgspec.Meta(ge=2, le=arithmetic.MAX_ACCUMULATOR_BITS)] | None = None
     unsigned: bool | None = None
     rounding: Rounding | None = None
@@ -54,34 +54,30 @@ class LayerOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class _File(LayerOptions, frozen=True, forbid_unknown_fields=True):
     scheme: Literal["affine", "qmn"] | None = None
-    input: Width | None = None
-    output: Width | None = None
+    input_bits: Width | None = None
+    output_bits: Width | None = None
     layer: dict[str, LayerOptions] = {}
 
 
 _DEFAULTS = LayerOptions(8, 8, unsigned=False, rounding=Rounding.HALF_UP, overflow=Overflow.SATURATE)
-# The file's keys whose arguments have other names.
-_ARGUMENTS = {
-    "weights": "weight_bits",
-    "activations": "activation_bits",
-    "input": "input_bits",
-    "output": "output_bits",
-}
 
 
 @dataclass(frozen=True)
 class FormatOptions:
     scheme: str = "affine"
-    input: Width = 8
+    input_bits: Width = 8
     # Close logits decide the class, and only the last layer pays for the width.
-    output: Width = 16
+    output_bits: Width = 16
     every_layer: LayerOptions = _DEFAULTS
     overrides: dict[int, LayerOptions] = field(default_factory=dict)
 
     ARGUMENTS: ClassVar = (
         "formats",
         "scheme",
-        *_ARGUMENTS.values(),
+        "weight_bits",
+        "activation_bits",
+        "input_bits",
+        "output_bits",
         "unsigned",
         "rounding",
         "overflow",
@@ -93,8 +89,7 @@ class FormatOptions:
         """From the ``ARGUMENTS`` of a library call. None if none of them was given."""
         if formats is None and all(value is None for value in arguments.values()):
             return None
-        widths = {key: arguments.pop(name) for key, name in _ARGUMENTS.items()}
-        return cls.parse(formats, **widths, **arguments)
+        return cls.parse(formats, **arguments)
 
     @classmethod
     def parse(cls, file: PathLike | None = None, **arguments: Any) -> Self:
@@ -105,24 +100,26 @@ class FormatOptions:
             asked = msgspec.convert({**stored, **given}, _File)
         except msgspec.ValidationError as error:
             name = str(error).rpartition("$.")[2].strip("`")
-            flag = f"--{_ARGUMENTS.get(name, name).replace('_', '-')}"
+            flag = f"--{name.replace('_', '-')}"
             raise InputError(f"{flag} can't be {given.get(name)!r}. docs/formats.md lists what it takes.") from error
         if not all(key.isdecimal() for key in asked.layer):
             raise InputError(f"{file}: layers are numbered from 0, as in [layer.0].")
         common = LayerOptions(*(getattr(asked, name) for name in LayerOptions.__struct_fields__)).over(_DEFAULTS)
-        hidden = common.activations or 8
+        hidden = common.activation_bits or 8
         overrides = {int(key): value for key, value in asked.layer.items()}
-        widths = [asked.input, asked.output]
+        widths = [asked.input_bits, asked.output_bits]
         widths += [
-            width for each in (common, *overrides.values()) for width in (each.weights, each.activations, each.bias)
+            width
+            for each in (common, *overrides.values())
+            for width in (each.weight_bits, each.activation_bits, each.bias_bits)
         ]
         has_points = any(isinstance(width, str) for width in widths)
         if has_points and asked.scheme == "affine":
             raise InputError("a format such as Q8.8 belongs to the qmn scheme. Give --scheme qmn, or numbers of bits.")
         return cls(
             scheme=asked.scheme or ("qmn" if has_points else "affine"),
-            input=asked.input or hidden,
-            output=asked.output or (hidden if isinstance(hidden, str) else 16),
+            input_bits=asked.input_bits or hidden,
+            output_bits=asked.output_bits or (hidden if isinstance(hidden, str) else 16),
             every_layer=common,
             overrides=overrides,
         )
@@ -130,7 +127,11 @@ class FormatOptions:
     def of_layer(self, index: int, layers: int) -> LayerOptions:
         if beyond := [key for key in self.overrides if key >= layers]:
             raise InputError(f"the formats name layer {beyond[0]}, and the model's are 0 to {layers - 1}.")
-        base = LayerOptions(activations=self.output).over(self.every_layer) if index == layers - 1 else self.every_layer
+        base = (
+            LayerOptions(activation_bits=self.output_bits).over(self.every_layer)
+            if index == layers - 1
+            else self.every_layer
+        )
         return self.overrides.get(index, LayerOptions()).over(base)
 
     def describe(self, bundle: Bundle) -> bool:
@@ -140,9 +141,14 @@ class FormatOptions:
             return q_format(width) == form if isinstance(width, str) else width == form.bits
 
         def matches(asked: LayerOptions, layer: Layer) -> bool:
-            modes = (asked.rounding, asked.overflow, asked.accumulator_bits, asked.bias and q_parts(asked.bias)[0])
+            modes = (
+                asked.rounding,
+                asked.overflow,
+                asked.accumulator_bits,
+                asked.bias_bits and q_parts(asked.bias_bits)[0],
+            )
             # Under qmn, only an activation that is never negative can be unsigned.
-            sign_is_open = isinstance(asked.activations, str) or (asked.unsigned and self.scheme == "qmn")
+            sign_is_open = isinstance(asked.activation_bits, str) or (asked.unsigned and self.scheme == "qmn")
             return (
                 modes
                 == (
@@ -151,14 +157,14 @@ class FormatOptions:
                     layer.accumulator_bits,
                     layer.bias_format and layer.bias_format.bits,
                 )
-                and suits(asked.weights, layer.weight_format)
-                and suits(asked.activations, layer.output)
+                and suits(asked.weight_bits, layer.weight_format)
+                and suits(asked.activation_bits, layer.output)
                 and bool(sign_is_open or layer.output.signed != asked.unsigned)
             )
 
         layers = bundle.layers
         each = (matches(self.of_layer(index, len(layers)), layer) for index, layer in enumerate(layers))
-        return self.scheme == bundle.scheme and suits(self.input, layers[0].input) and all(each)
+        return self.scheme == bundle.scheme and suits(self.input_bits, layers[0].input) and all(each)
 
     def with_weight_bits(self, widths: list[int]) -> Self:
         overrides = {

@@ -21,7 +21,7 @@ def narrowest(
 
     ``sizes`` counts each layer's weights. ``accuracy`` must use samples that calibration did not.
     """
-    asked = [options.of_layer(index, len(sizes)).weights for index in range(len(sizes))]
+    asked = [options.of_layer(index, len(sizes)).weight_bits for index in range(len(sizes))]
     widths = [bits for bits in asked if isinstance(bits, int)]
     if len(widths) < len(sizes):
         raise InputError(

@@ -4,8 +4,8 @@ import io
 
 from rich.console import Console
 
-from pyexport.checks.result import Result
 from pyexport.reports.terminal import show_result
+from pyexport.scoreboard.result import Result
 
 
 def assert_passed(result: Result) -> None:

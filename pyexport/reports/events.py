@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from pyexport import pictures
 from pyexport.arrays import Floats
+from pyexport.data import pictures
 from pyexport.errors import InputError
 from pyexport.files import PathLike
 

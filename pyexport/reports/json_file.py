@@ -4,18 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from pyexport import files, records
-from pyexport.checks.result import Result
-from pyexport.costs import Profile
+from pyexport.core.costs import Profile
 from pyexport.errors import InputError
 from pyexport.reports.profile import profile_content
 from pyexport.reports.synthesis import synthesis_content
+from pyexport.scoreboard.result import Result
 from pyexport.synthesis import Synthesis
 
 VERSION = 1
 
 
 def _content(result: Result) -> dict[str, Any]:
-    tally, quality, diagnosis = result.tally, result.tally.quality, result.diagnosis
+    quality, diagnosis = result.tally.quality, result.diagnosis
     return {
         "format": "pyexport-result",
         "version": VERSION,
@@ -30,7 +30,7 @@ def _content(result: Result) -> dict[str, Any]:
         "directed_values_compared": result.directed_values_compared,
         "mismatches": result.mismatches,
         "first_mismatch": result.first_mismatch,
-        "fault": tally.fault,
+        "fault": result.fault,
         "diagnosis": diagnosis.fits if diagnosis else [],
         "pattern": diagnosis and diagnosis.pattern,
         "telling_vector": diagnosis and diagnosis.telling_vector,
@@ -39,8 +39,8 @@ def _content(result: Result) -> dict[str, Any]:
         "float_accuracy": result.float_accuracy,
         "fixed_accuracy": result.fixed_accuracy,
         "agreement": result.agreement,
-        "float_error": quality.float_error,
-        "fixed_error": quality.fixed_error,
+        "float_error": result.float_error,
+        "fixed_error": result.fixed_error,
         "cycles_per_sample": result.cycles_per_sample,
         "saturated_inputs": quality.inputs.saturated if quality.samples else None,
         "layers": [{"error": each.relative_error, "saturated": each.saturated} for each in quality.layers] or None,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pyexport import files
-from pyexport.checks.result import Result
 from pyexport.reports.diagnosis import diagnosis_lines
+from pyexport.scoreboard.result import Result
 from pyexport.verdict import Status
 
 # XML 1.0 can't hold these even when escaped, and a name from a model file may have them.

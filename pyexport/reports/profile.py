@@ -8,9 +8,9 @@ from pathlib import Path
 from rich.console import Console
 
 from pyexport import files, records
-from pyexport.costs import Costs, Profile
+from pyexport.core.costs import Costs, Profile
 from pyexport.errors import InputError
-from pyexport.reports.terminal import show_line, show_table
+from pyexport.reports.text import show_line, show_table
 
 VERSION = 1
 DEPTHS = ("model", "layer", "operation")

@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 from rich.console import Console
 
-from pyexport.reports.terminal import show_line, show_table
+from pyexport.reports.text import show_line, show_table
 from pyexport.synthesis import Synthesis
 
 VERSION = 1

@@ -4,14 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pyexport import pictures
 from pyexport.bundle import Bundle, as_bundle
-from pyexport.checks.quality import Quality, evaluate
-from pyexport.checks.result import Result
-from pyexport.data import Data, Dataset, load_data
+from pyexport.data import Data, Dataset, load_data, pictures
 from pyexport.files import PathLike
 from pyexport.prediction import Prediction
 from pyexport.reports.events import EventFile
+from pyexport.scoreboard.quality import Quality, evaluate
+from pyexport.scoreboard.result import Result
 
 _HISTOGRAM_SAMPLES = 500
 

@@ -1,59 +1,16 @@
-"""Results, bundles and models as Rich text. Nothing from a user's file is read as markup."""
+"""A result on the terminal."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping
 
-import numpy as np
-from numpy.typing import NDArray
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
-from pyexport.bundle import Bundle
-from pyexport.checks.result import Result
-from pyexport.inspection import Inspection
 from pyexport.reports.diagnosis import diagnosis_lines
-from pyexport.summary import summarise
+from pyexport.reports.text import show_line, show_notes
+from pyexport.scoreboard.result import Result
 from pyexport.verdict import Status, Verdict
 
 _STYLES = {Status.PASS: "bold green", Status.FAIL: "bold red", Status.MEASURED: "bold", Status.NOT_CHECKED: "yellow"}
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_LABEL_WIDTH = 14
-
-
-def plain(text: object, style: str = "") -> Text:
-    return Text(_CONTROL.sub("?", str(text)), style=style)
-
-
-def show_line(console: Console, label: str, *parts: Text | str, style: str = "dim") -> None:
-    """One unwrapped line, so that it can be copied from a terminal and found in a log."""
-    texts = (part if isinstance(part, Text) else plain(part) for part in parts)
-    console.print(Text.assemble((label.ljust(_LABEL_WIDTH), style), *texts), soft_wrap=True)
-
-
-def show_table(
-    console: Console, headings: Sequence[str], rows: Iterable[Sequence[object]], numbers_from: int | None = None
-) -> None:
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    for index, heading in enumerate(headings):
-        numeric = numbers_from is not None and index >= numbers_from
-        table.add_column(heading, overflow="fold", justify="right" if numeric else "left")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    console.print(table)
-
-
-def note_lines(notices: Iterable[str], warnings: Iterable[str] = ()) -> Iterator[tuple[str, str]]:
-    for notice in notices:
-        yield "Warning" if notice.startswith(("ASSUMED", "CLIPPED", "WRAPS", "IGNORED")) else "Note", notice
-    for warning in warnings:
-        yield "Warning", warning
-
-
-def show_notes(console: Console, notices: Iterable[str], warnings: Iterable[str] = ()) -> None:
-    for label, text in note_lines(notices, warnings):
-        show_line(console, label, text, style="bold yellow" if label == "Warning" else "dim")
 
 
 def show_verdicts(console: Console, verdicts: Mapping[str, Verdict]) -> None:
@@ -104,82 +61,4 @@ def show_result(console: Console, result: Result) -> None:
     outcome = Status.PASS if result.passed else Status.FAIL
     console.print(
         Text.assemble(("PASSED" if result.passed else "FAILED", _STYLES[outcome]), f" in {result.seconds:.0f} s")
-    )
-
-
-def show_search(console: Console, bundle: Bundle) -> None:
-    if search := bundle.provenance.search:
-        chosen = tuple(layer.weight_bits for layer in bundle.layers)
-        show_line(
-            console,
-            "Search",
-            f"{search.samples:,} held-out samples; the float model scores {search.float_accuracy:.2%}",
-        )
-        show_table(
-            console,
-            ("Weight bits", "Bytes", "Accuracy", ""),
-            (
-                (
-                    ", ".join(map(str, trial.weight_bits)),
-                    f"{trial.weight_bytes:,}",
-                    f"{trial.accuracy:.2%}",
-                    "chosen" if trial.weight_bits == chosen else "holds" if trial.holds else "too low",
-                )
-                for trial in sorted(search.trials, key=lambda trial: -trial.weight_bytes)
-            ),
-        )
-        console.print()
-
-
-def show_bundle(console: Console, bundle: Bundle) -> None:
-    show_line(console, "Model", f"{bundle.provenance.model} ({bundle.provenance.kind}): {bundle.network}")
-    show_line(console, "Scheme", f"{bundle.scheme}, calibrated on {bundle.provenance.calibration}")
-    convention = "; the m of Qm.n counts the sign" if bundle.scheme == "qmn" else ""
-    summary = summarise(bundle)
-    show_line(console, "Input", summary.input.text + convention)
-    show_notes(console, bundle.provenance.notices)
-    console.print()
-    show_table(
-        console,
-        ("Layer", "Shape", "Weights", "Bias", "Accumulator", "Output", "Rounding", "Overflow"),
-        (
-            (
-                index,
-                each.shape,
-                each.weights,
-                each.bias,
-                each.accumulator,
-                each.output.text,
-                each.rounding,
-                each.overflow,
-            )
-            for index, each in enumerate(summary.layers)
-        ),
-    )
-    console.print()
-
-
-def _range(tensor: NDArray[Any]) -> str:
-    if tensor.dtype.kind not in "buif" or not tensor.size:
-        return ""
-    finite = tensor[np.isfinite(tensor)]
-    others = f" and {tensor.size - finite.size} NaN or infinite" if finite.size < tensor.size else ""
-    return (f"{float(finite.min()):.6g} to {float(finite.max()):.6g}" if finite.size else "nothing") + others
-
-
-def show_inspection(console: Console, inspection: Inspection) -> None:
-    show_line(console, "Model", f"{inspection.name} ({inspection.kind})")
-    if inspection.network:
-        show_line(console, "Network", str(inspection.network))
-    else:
-        show_line(console, "Can't export", str(inspection.refusal), style="bold yellow")
-    show_notes(console, inspection.notices)
-    console.print()
-    show_table(
-        console,
-        ("Tensor", "Shape", "Type", "Range"),
-        (
-            (name, " x ".join(map(str, tensor.shape)) or "scalar", tensor.dtype.name, _range(tensor))
-            for name, tensor in inspection.tensors.items()
-        ),
     )

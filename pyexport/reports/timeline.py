@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pyexport import files, records
-from pyexport.costs import Costs, Profile
+from pyexport.core.costs import Costs, Profile
 
 _CORE, _FRAMEWORK = 1, 2  # process ids
 _CYCLES_A_MICROSECOND = 80  # the ULX3S top's clock

@@ -64,7 +64,7 @@ def _cycles(bundle: Bundle, core: CoreConfig, data: Data | None) -> float:
     return timing.sustained_cycles(bundle.layers, core, predict(bundle, data, samples=_TIMED_SAMPLES).inputs)
 
 
-def synthesise(
+def synth(
     bundle: Bundle | PathLike | None = None,
     output: PathLike | None = None,
     *,

@@ -9,7 +9,6 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from pyexport.bundle import Bundle, bundle_checksum
-from pyexport.calibration import choose_calibration, choose_preprocessing
 from pyexport.checks.dispatch import Progress
 from pyexport.data import Data, Dataset, load_data
 from pyexport.data.dataset import Raw
@@ -22,13 +21,14 @@ from pyexport.importers.model import ImportOptions
 from pyexport.network import Network
 from pyexport.preprocessing import Preprocessing
 from pyexport.quantiser import FormatOptions
+from pyexport.quantiser.calibration import choose_calibration, choose_preprocessing
 from pyexport.tools.cache import cache_key
 from pyexport.training.caffe_solver import read_solver
 from pyexport.training.formats import TrainedFormats
 from pyexport.training.learner import Learner
 from pyexport.training.model_files import check_model_output, write_model
 from pyexport.training.run import Labelled, Run
-from pyexport.training.snapshots import Position, Score, Snapshots, read_snapshot
+from pyexport.training.snapshots import Position, Snapshots, TrainingScore, read_snapshot
 from pyexport.training.solver import METHODS, Solver
 from pyexport.training.start import Start, check_sizes, existing_network, new_network
 
@@ -39,7 +39,7 @@ SOLVER_SETTINGS = tuple(each.name for each in fields(Solver) if each.name != "me
 @dataclass(frozen=True)
 class Training:
     output: str
-    scores: tuple[Score, ...]  # the last is of the model that was written
+    scores: tuple[TrainingScore, ...]  # the last is of the model that was written
     resumed_from: int | None  # a step
     notices: tuple[str, ...]
 
@@ -110,7 +110,7 @@ def train(
     quantisation_aware: bool = False,
     resume: bool = True,
     logdir: PathLike | None = None,
-    announce: Callable[[str, str | Score], None] = lambda label, content: None,
+    announce: Callable[[str, str | TrainingScore], None] = lambda label, content: None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Training:
@@ -119,7 +119,7 @@ def train(
     The arguments are the flags of ``pyexport train``. ``options`` are the solver's, such as ``epochs``, and
     those that ``export`` has for a model, its preprocessing and its formats. Any format makes training
     quantisation-aware, and so does a bundle as the model. ``announce`` is given a label with each notice and
-    each test's ``Score``, and ``progress`` the steps done and the steps in all.
+    each test's ``TrainingScore``, and ``progress`` the steps done and the steps in all.
     """
 
     def take(*names: str) -> dict[str, Any]:

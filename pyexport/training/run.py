@@ -10,20 +10,20 @@ from statistics import fmean
 
 import numpy as np
 
-from pyexport import pictures, reference
+from pyexport import reference
 from pyexport.bundle import Bundle, Provenance
-from pyexport.checks.quality import classes_of
-from pyexport.data import Dataset
+from pyexport.data import Dataset, pictures
 from pyexport.data.truth import Truth
 from pyexport.files import PathLike
 from pyexport.network import Network
 from pyexport.preprocessing import Preprocessing
 from pyexport.reports.events import EventFile
+from pyexport.scoreboard.quality import classes_of
 from pyexport.tensorflow_graph import network_session
 from pyexport.training.formats import TrainedFormats, rounded_network
 from pyexport.training.learner import Batch, Learner
 from pyexport.training.model_files import Trained
-from pyexport.training.snapshots import Position, Score, Snapshots
+from pyexport.training.snapshots import Position, Snapshots, TrainingScore
 from pyexport.training.solver import Solver
 from pyexport.verdict import Status, Verdict
 
@@ -68,7 +68,7 @@ class Run:
         bundle = Bundle(layers, network, self.formats.scheme, provenance, verdict, self.preprocessing)
         return Trained(network, self.preprocessing, bundle)
 
-    def _score(self, trained: Trained, step: int, loss: float) -> Score:
+    def _score(self, trained: Trained, step: int, loss: float) -> TrainingScore:
         network, test, figures = trained.network, self.test, []
         for start, raw in test.data.batches(1000, stop=test.samples):
             inputs, truth = self.preprocessing(raw), test.truth[start : start + len(raw)]
@@ -82,7 +82,7 @@ class Run:
             else:
                 figures.append(np.abs(network.head(outputs) - truth.targets))
         mean = float(np.concatenate(figures).mean())
-        return Score(step, loss, *((mean, None) if test.truth.targets is None else (None, mean)))
+        return TrainingScore(step, loss, *((mean, None) if test.truth.targets is None else (None, mean)))
 
     def _start_log(self, events: EventFile) -> None:
         events.forget_later_steps()
@@ -92,7 +92,7 @@ class Run:
         for index, sample in enumerate(samples):
             events.image(f"samples/{index}", pictures.to_pixels(sample))
 
-    def _log(self, events: EventFile, network: Network, score: Score) -> None:
+    def _log(self, events: EventFile, network: Network, score: TrainingScore) -> None:
         events.step = score.step
         events.scalars({"loss": score.loss, "learning_rate": self.solver.rate(score.step - 1)})
         events.scalars({"accuracy": score.accuracy, "mean_absolute_error": score.error})
@@ -112,8 +112,12 @@ class Run:
         return loss
 
     def finish(
-        self, start: Position, logdir: PathLike | None, tested: Callable[[Score], None], stepped: Callable[[int], None]
-    ) -> tuple[Score, ...]:
+        self,
+        start: Position,
+        logdir: PathLike | None,
+        tested: Callable[[TrainingScore], None],
+        stepped: Callable[[int], None],
+    ) -> tuple[TrainingScore, ...]:
         solver, last = self.solver, self.solver.steps or 0
         scores, losses = list(start.scores), list(start.losses)
         with ExitStack() as cleanup:

@@ -22,7 +22,7 @@ _PROGRESS, _TENSORS = "pyexport/progress.json", "pyexport/state.npz"
 
 
 @dataclass(frozen=True)
-class Score:
+class TrainingScore:
     """A test in the course of training. After quantisation-aware steps it is of the integer reference."""
 
     step: int
@@ -34,7 +34,7 @@ class Score:
 @dataclass(frozen=True)
 class Position:
     step: int = 0
-    scores: tuple[Score, ...] = ()
+    scores: tuple[TrainingScore, ...] = ()
     losses: tuple[float, ...] = ()  # since the last test
 
 

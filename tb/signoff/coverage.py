@@ -12,7 +12,7 @@ import click
 
 from pyexport.cli.output import console
 from pyexport.errors import GateError
-from pyexport.reports.terminal import show_line, show_table
+from pyexport.reports.text import show_line, show_table
 from pyexport.targets import verilator
 from pyexport.targets.design import Design, read_rtl
 from pyexport.tools.programs import VERILATOR_COCOTB, require

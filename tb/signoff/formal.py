@@ -15,7 +15,7 @@ import click
 from pyexport.cli.output import console
 from pyexport.errors import ToolError
 from pyexport.extras import optional
-from pyexport.reports.terminal import show_table
+from pyexport.reports.text import show_table
 from pyexport.targets.design import packaged, read_rtl
 from pyexport.tools.programs import tail
 

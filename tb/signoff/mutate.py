@@ -14,7 +14,7 @@ import msgspec
 
 from pyexport.cli.output import console
 from pyexport.errors import GateError, ToolError
-from pyexport.reports.terminal import show_line, show_table
+from pyexport.reports.text import show_line, show_table
 from pyexport.targets import verilator
 from pyexport.targets.design import Design, packaged, read_rtl
 from pyexport.targets.simulation import Launch
@@ -91,7 +91,7 @@ def _judges() -> dict[Fate, str]:
     """For each fate, a key of the code that decides it. A logged fate stands for as long as that is unchanged."""
     own, suites = packaged("tb.signoff", ".py"), packaged("tb.suites", ".py")
     native = cache_key(
-        own["stimulus.py"], suites["bad_images.py"], packaged("tb", ".cpp", ".h"), packaged("checks", ".py")
+        own["stimulus.py"], suites["bad_images.py"], packaged("tb", ".cpp", ".h"), packaged("vectors", ".py")
     )
     keys = {Fate.NATIVE: native, Fate.COCOTB: cache_key(suites), Fate.PROVED: cache_key(own["equivalence.py"])}
     return {**keys, Fate.SURVIVED: cache_key(keys)}

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from pyexport.cli import INTERRUPTED
 from pyexport.cli.output import console, progress_bar
 from pyexport.errors import PyexportError
-from pyexport.reports.terminal import show_line
+from pyexport.reports.text import show_line
 from pyexport.tools.programs import usable_cores
 
 Item = TypeVar("Item")

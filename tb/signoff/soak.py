@@ -16,7 +16,7 @@ from pyexport.checks.workload import Workload
 from pyexport.cli.output import console
 from pyexport.core.config import NAMED_CORES
 from pyexport.core.image import Image, WeightFault, pack
-from pyexport.reports.terminal import show_line
+from pyexport.reports.text import show_line
 from pyexport.targets import TARGETS
 from pyexport.targets.design import Design, read_rtl
 

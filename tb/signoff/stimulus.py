@@ -11,16 +11,16 @@ from pyexport import reference
 from pyexport.arithmetic import MIN_SHIFT, Format, Overflow, Rounding
 from pyexport.arrays import Ints
 from pyexport.bundle import Layer, Table
-from pyexport.checks.directed import directed_vectors
-from pyexport.checks.scoreboard import Part, score
-from pyexport.checks.synthetic import corner_layer, random_inputs, random_layers
 from pyexport.core import timing
 from pyexport.core.config import CoreConfig
 from pyexport.core.driver import Driver, Mode
 from pyexport.core.image import Image, pack
 from pyexport.core.link import CoreFault
 from pyexport.core.registers import Register
+from pyexport.scoreboard.exact import Part, score
 from pyexport.targets.simulation import Launch, Simulation
+from pyexport.vectors.directed import directed_vectors
+from pyexport.vectors.synthetic import corner_layer, random_inputs, random_layers
 
 from ..regress import random_bundle
 from ..suites import bad_images

@@ -9,9 +9,9 @@ import numpy as np
 
 from pyexport.arithmetic import Format, Overflow, Rounding
 from pyexport.bundle import Table
-from pyexport.checks.directed import directed_vectors
-from pyexport.checks.synthetic import corner_layer
 from pyexport.core.driver import Mode
+from pyexport.vectors.directed import directed_vectors
+from pyexport.vectors.synthetic import corner_layer
 
 from .bad_images import plain_layers
 from .harness import Harness

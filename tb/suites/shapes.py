@@ -7,8 +7,8 @@ import cocotb
 import numpy as np
 from cocotb.task import bridge
 
-from pyexport.checks.directed import directed_vectors
 from pyexport.core.driver import Mode
+from pyexport.vectors.directed import directed_vectors
 
 from .harness import ROUNDS, Harness
 

@@ -83,7 +83,7 @@ def test_16_bit_samples_cross_the_link_and_a_hung_core_is_a_failure_not_a_link_e
     # This core hangs on any layer with five outputs.
     rtl = broken_rtl(tmp_path / "rtl", "mlp_drain.v", "if (sums_ready) begin", "if (sums_ready && outputs != 5) begin")
     with pyexport.SimulatedBoard("tiny,act_w=16,acc_w=32", rtl=rtl) as simulated:
-        good, hanging = (bundle_of(float_network((20, size)), DATA, activations=16) for size in (4, 5))
+        good, hanging = (bundle_of(float_network((20, size)), DATA, activation_bits=16) for size in (4, 5))
         assert (
             "the core hung" in pyexport.verify(hanging, DATA, target="serial", port=simulated.port).tally.fault.message
         )

@@ -6,8 +6,8 @@ from support import bundle_of, float_network
 
 from pyexport import InputError, load_bundle, reference, save_bundle
 from pyexport.bundle import store
-from pyexport.checks.synthetic import integer_bundle, random_inputs, random_layers
 from pyexport.core.config import NAMED_CORES
+from pyexport.vectors.synthetic import integer_bundle, random_inputs, random_layers
 
 
 def contents(folder):

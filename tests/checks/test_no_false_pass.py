@@ -12,8 +12,8 @@ from support import broken_rtl, bundle_of, float_network, samples, saved_run
 import pyexport
 from pyexport import reference
 from pyexport.checks import dispatch
-from pyexport.checks.tally import Tally
 from pyexport.network import Network
+from pyexport.scoreboard.tally import Tally
 
 # The file, the text to replace, its replacement, and what the verdict must say.
 BUGS = {

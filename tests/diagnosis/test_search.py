@@ -7,9 +7,9 @@ from support import ROOT, broken_rtl, bundle_of, float_network, hand_layer, samp
 import pyexport
 from pyexport import reference
 from pyexport.arithmetic import Rounding
-from pyexport.checks.synthetic import integer_bundle, random_inputs, random_layers
 from pyexport.diagnosis.datapath import Datapath
 from pyexport.diagnosis.mistakes import MISTAKES
+from pyexport.vectors.synthetic import integer_bundle, random_inputs, random_layers
 
 DATA = samples(60, 10) * 4 - 1
 

@@ -8,8 +8,8 @@ from support import hand_layer
 
 import pyexport
 from pyexport.arithmetic import Format
-from pyexport.checks.synthetic import integer_bundle
 from pyexport.tools.programs import ICARUS, require
+from pyexport.vectors.synthetic import integer_bundle
 
 # The first layer doubles its inputs and halves them again. The second passes them on.
 OUTPUTS = np.array([[-4, 26, 5], [127, -128, 0], [11, 12, 100]])

@@ -5,7 +5,7 @@ import pytest
 from support import hand_layer
 
 import pyexport
-from pyexport.checks.synthetic import integer_bundle
+from pyexport.vectors.synthetic import integer_bundle
 
 BUNDLE = integer_bundle([hand_layer([[1, 1], [1, 0], [1, -1]])])
 SUMS = """

@@ -12,10 +12,10 @@ from support import bundle_of, float_network, hand_layer, samples
 
 import pyexport
 from pyexport import InputError
-from pyexport.checks.synthetic import integer_bundle
 from pyexport.network import Activation, Dense, Network
 from pyexport.tensorflow_runtime import load_keras
 from pyexport.tools.programs import ICARUS, VERILATOR, compiler_of, require
+from pyexport.vectors.synthetic import integer_bundle
 
 WEIGHTS = [[4, -4, 5], [-128, 127, 0]]
 SMALL = integer_bundle([hand_layer(WEIGHTS, [-70000, 1, 0])])
@@ -169,7 +169,7 @@ def test_the_files_hold_the_folded_batch_norm(tmp_path):
 
 
 def test_a_given_bias_format_is_written_as_the_users_design_stores_it(tmp_path):
-    bundle = bundle_of(one_layer([[1.0]], [-1.5]), weight_bits="Q8.8", activation_bits="Q8.8", bias="Q8.8")
+    bundle = bundle_of(one_layer([[1.0]], [-1.5]), weight_bits="Q8.8", activation_bits="Q8.8", bias_bits="Q8.8")
     pyexport.emit(bundle, tmp_path / "out")
     assert (tmp_path / "out/layer0_biases.mem").read_text() == "fe80\n"
     assert bundle.layers[0].biases.tolist() == [-1.5 * 65536]

@@ -5,7 +5,7 @@ import pytest
 from support import bundle_of, float_network, samples, save_checkpoint, saved_run
 
 import pyexport
-from pyexport import costs
+from pyexport.core import costs
 from pyexport.core.driver import Driver
 from pyexport.network import Head, Network
 from pyexport.profiling import framework

@@ -50,10 +50,9 @@ def test_qmn_equals_apytypes(rounding, overflow, takes, weight, gives, seed):
 
     dense = float_network((5, 4), seed).layers[0]
     data = np.random.default_rng(seed).normal(0, 2 ** (takes[0] - 1), (8, 5))
-    names = dict(
-        zip(("input", "weights", "output"), ("Q{}.{}".format(*each) for each in (takes, weight, gives)), strict=True)
-    )
-    bundle = bundle_of(Network((dense,)), data, rounding=rounding, overflow=overflow, bias=names["weights"], **names)
+    parts = {"input_bits": takes, "weight_bits": weight, "bias_bits": weight, "output_bits": gives}
+    names = {name: "Q{}.{}".format(*each) for name, each in parts.items()}
+    bundle = bundle_of(Network((dense,)), data, rounding=rounding, overflow=overflow, **names)
 
     total = theirs(data, takes) @ theirs(dense.weights, weight) + theirs(dense.biases, weight)
     expected = total.cast(*gives, quantization=THEIR_ROUNDING[rounding], overflow=THEIR_OVERFLOW[overflow])
@@ -62,14 +61,14 @@ def test_qmn_equals_apytypes(rounding, overflow, takes, weight, gives, seed):
 
 def test_the_bias_is_aligned_to_the_products():
     dense = Dense("only", np.array([[1, 2, 3], [4, 5, 6]]) / 16, np.array([1, 0, -1]) / 16, Activation())
-    (layer,) = bundle_of(Network((dense,)), weights="Q4.4", activations="Q8.8", bias="Q4.4").layers
+    (layer,) = bundle_of(Network((dense,)), weight_bits="Q4.4", activation_bits="Q8.8", bias_bits="Q4.4").layers
     assert reference.accumulate(layer, layer.input.quantise(np.array([[0.5, 0.25]]))).tolist() == [[640, 576, 512]]
 
 
 def test_calibration_puts_the_binary_point_where_the_values_just_fit():
     dense = Dense("only", np.array([[1.5], [-2.0]]), np.zeros(1), Activation(Function.RELU))
     data = np.array([[7.0, 0.0], [0.25, 3.0]])
-    (layer,) = bundle_of(Network((dense,)), data, scheme="qmn", output=8, unsigned=True).layers
+    (layer,) = bundle_of(Network((dense,)), data, scheme="qmn", output_bits=8, unsigned=True).layers
     assert [form.q_name for form in (layer.input, layer.weight_format, layer.output)] == ["UQ3.5", "Q2.6", "UQ4.4"]
     assert (layer.multipliers.tolist(), layer.shifts.tolist()) == ([1], [7])
 
@@ -79,7 +78,7 @@ def test_calibration_puts_the_binary_point_where_the_values_just_fit():
 @pytest.mark.parametrize(("bits", "tolerance"), [(8, 0.06), (16, 0.002)])
 def test_each_activation_follows_the_float_model_and_is_exact_on_the_core(scheme, function, bits, tolerance):
     data = samples(200, 10) * 4 - 1
-    bundle = bundle_of(with_function(function), data, scheme=scheme, weights=bits, activations=bits)
+    bundle = bundle_of(with_function(function), data, scheme=scheme, weight_bits=bits, activation_bits=bits)
     assert relative_error(bundle, data) < tolerance
     assert pyexport.verify(bundle, data, target="verilator", jobs=1).passed
 
@@ -124,21 +123,21 @@ def test_compensated_rounding_beats_nearest_on_unseen_correlated_data():
     rng = np.random.default_rng(0)
     data = rng.random((600, 6)) @ rng.random((6, 60)) + 0.05 * rng.random((600, 60))
     nearest, default = (
-        relative_error(bundle_of(float_network((60, 20)), data[:300], weights=3, **options), data[300:])
+        relative_error(bundle_of(float_network((60, 20)), data[:300], weight_bits=3, **options), data[300:])
         for options in ({"weight_rounding": "nearest"}, {})
     )
     assert default < nearest / 3
 
 
 FORMATS_FILE = """
-weights = "Q2.6"
-activations = "Q4.4"
+weight_bits = "Q2.6"
+activation_bits = "Q4.4"
 rounding = "floor"
 
 [layer.1]
-weights = 4
-activations = "Q8.8"
-bias = "Q4.4"
+weight_bits = 4
+activation_bits = "Q8.8"
+bias_bits = "Q4.4"
 accumulator_bits = 9
 overflow = "wrap"
 """
@@ -167,14 +166,14 @@ def test_a_formats_file_sets_layers_apart_and_flags_win_over_its_top_level(tmp_p
     ("text", "cause"),
     [
         ("wieghts = 8", "unknown field `wieghts`"),
-        ("weights = 17", "<= 16"),
-        ('weights = "Q12.8"', "has 20 bits"),
-        ('weights = "8.8"', "is not a format"),
-        ('scheme = "affine"\nweights = "Q4.4"', "belongs to the qmn scheme"),
-        ('weights = "Q4.4"\nactivations = "Q4.4"\nbias = "Q4.12"', "at most the 8 fraction bits"),
-        ("[layer.2]\nweights = 4", "the model's are 0 to 1"),
+        ("weight_bits = 17", "<= 16"),
+        ('weight_bits = "Q12.8"', "has 20 bits"),
+        ('weight_bits = "8.8"', "is not a format"),
+        ('scheme = "affine"\nweight_bits = "Q4.4"', "belongs to the qmn scheme"),
+        ('weight_bits = "Q4.4"\nactivation_bits = "Q4.4"\nbias_bits = "Q4.12"', "at most the 8 fraction bits"),
+        ("[layer.2]\nweight_bits = 4", "the model's are 0 to 1"),
         ("[layer.first]", "numbered from 0"),
-        ("weights = ", "can't use"),
+        ("weight_bits = ", "can't use"),
     ],
 )
 def test_a_bad_formats_file_is_refused(text, cause, tmp_path, refused):
@@ -212,7 +211,7 @@ def test_a_search_that_nothing_satisfies_misses_its_gate(classifier):
 
 @pytest.mark.parametrize("layer", [0, 1])
 def test_a_loss_of_accuracy_is_laid_at_the_right_layer(layer, classifier, tmp_path):
-    (tmp_path / "f.toml").write_text(f"[layer.{layer}]\nweights = 2")
+    (tmp_path / "f.toml").write_text(f"[layer.{layer}]\nweight_bits = 2")
     bundle = pyexport.export(classifier[0], data=classifier[1], formats=tmp_path / "f.toml")
     assert f"most of it in layer {layer}," in pyexport.predict(bundle, classifier[1]).warnings[-1]
 

@@ -36,7 +36,7 @@ def test_narrow_weights_take_less_memory():
     assert ecp5_cells("default,weight_w=4")["DP16KD"] < 120
 
 
-def test_tiny_and_its_bridge_fit_the_rams_and_dsps_of_a_up5k(tmp_path, command):
+def test_tiny_and_its_bridge_fit_a_up5k(tmp_path, command):
     pyexport.save_bundle(bundle_of(float_network((64, 32, 10))), tmp_path / "b")
     code, output, _ = command("synth", tmp_path / "b", "--device", "ice40", "--no-route", "--json", tmp_path / "r")
     result = json.loads((tmp_path / "r").read_text())
@@ -49,7 +49,7 @@ def test_tiny_and_its_bridge_fit_the_rams_and_dsps_of_a_up5k(tmp_path, command):
 
 
 def test_xilinx_gets_an_area_and_no_clock():
-    result = pyexport.synthesise(device="xc7", core="tiny")
+    result = pyexport.synth(device="xc7", core="tiny")
     assert (result.passed, result.board, result.highest_hz) == (True, None, None)
     assert all(count > 0 for count in vars(result.area).values())
 

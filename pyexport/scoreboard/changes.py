@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from pyexport import pictures
 from pyexport.arrays import Ints
+from pyexport.data import pictures
 from pyexport.data.dataset import Raw
 
 MOST_KEPT = 24  # samples that a result names

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from support import bundle_of, float_network, hand_layer
 
 from pyexport import reference
-from pyexport.checks.directed import directed_vectors
-from pyexport.checks.synthetic import random_layers
 from pyexport.core.config import CoreConfig
 from pyexport.network import Network
+from pyexport.vectors.directed import directed_vectors
+from pyexport.vectors.synthetic import random_layers
 
 
 @given(st.integers(0, 2**32))

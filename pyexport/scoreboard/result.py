@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from pyexport.bundle import Bundle
-from pyexport.checks.findings import Diagnosis
-from pyexport.checks.probes import Probe
-from pyexport.checks.quality import quality_warnings, quantisation_verdict
-from pyexport.checks.scoreboard import Mismatch
-from pyexport.checks.tally import Tally
-from pyexport.costs import Profile
-from pyexport.summary import Summary
+from pyexport.bundle.summary import Summary
+from pyexport.core.costs import Profile
+from pyexport.scoreboard.advice import quality_warnings, quantisation_verdict
+from pyexport.scoreboard.exact import Mismatch
+from pyexport.scoreboard.findings import Diagnosis
+from pyexport.scoreboard.probes import Probe
+from pyexport.scoreboard.quality import Measured, Quality
+from pyexport.scoreboard.tally import Fault, Tally
 from pyexport.verdict import Status, Verdict
 
 
@@ -64,7 +65,9 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(Measured):
+    """The three verdicts of a run, and its figures. docs/python.md lists the public attributes."""
+
     run: Run
     scope: Scope
     tally: Tally
@@ -119,16 +122,12 @@ class Result:
         return self.tally.diagnosis
 
     @property
-    def float_accuracy(self) -> float | None:
-        return self.tally.quality.float_accuracy
+    def fault(self) -> Fault | None:
+        return self.tally.fault
 
     @property
-    def fixed_accuracy(self) -> float | None:
-        return self.tally.quality.fixed_accuracy
-
-    @property
-    def agreement(self) -> float | None:
-        return self.tally.quality.agreement
+    def _quality(self) -> Quality:
+        return self.tally.quality
 
     @property
     def cycles_per_sample(self) -> float | None:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, fields
 from typing import Self
 
-from pyexport.checks.changes import MOST_KEPT
-from pyexport.checks.findings import Diagnosis
-from pyexport.checks.quality import Quality
-from pyexport.checks.scoreboard import Mismatch, Part, Score, describe_sample
+from pyexport.scoreboard.changes import MOST_KEPT
+from pyexport.scoreboard.exact import Mismatch, Part, Score, describe_sample
+from pyexport.scoreboard.findings import Diagnosis
+from pyexport.scoreboard.quality import Quality
 
 
 @dataclass(frozen=True)

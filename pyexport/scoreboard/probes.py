@@ -9,11 +9,11 @@ import numpy as np
 
 from pyexport.arrays import Ints
 from pyexport.bundle import Bundle
-from pyexport.checks.quality import classes_of
-from pyexport.checks.scoreboard import Part, Score, score_pairs
 from pyexport.core.driver import Observed, Seen
 from pyexport.errors import InputError
 from pyexport.reference import LayerValues
+from pyexport.scoreboard.exact import Part, Score, score_pairs
+from pyexport.scoreboard.quality import classes_of
 
 
 class Quantity(StrEnum):

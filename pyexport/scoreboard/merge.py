@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import fields, replace
 
-from pyexport.checks.result import Result, Run, Scope
-from pyexport.checks.tally import Tally
 from pyexport.errors import InputError
+from pyexport.scoreboard.result import Result, Run, Scope
+from pyexport.scoreboard.tally import Tally
 
 
 def _by_shard(results: Sequence[Result], names: Sequence[str]) -> list[Result]:

@@ -1,0 +1,49 @@
+"""Lines and tables for the terminal. Nothing from a user's file is read as markup."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_LABEL_WIDTH = 14
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(_CONTROL.sub("?", str(text)), style=style)
+
+
+def show_line(console: Console, label: str, *parts: Text | str, style: str = "dim") -> None:
+    """One unwrapped line, so that it can be copied from a terminal and found in a log."""
+    texts = (part if isinstance(part, Text) else plain(part) for part in parts)
+    console.print(Text.assemble((label.ljust(_LABEL_WIDTH), style), *texts), soft_wrap=True)
+
+
+def show_table(
+    console: Console, headings: Sequence[str], rows: Iterable[Sequence[object]], numbers_from: int | None = None
+) -> None:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for index, heading in enumerate(headings):
+        numeric = numbers_from is not None and index >= numbers_from
+        table.add_column(heading, overflow="fold", justify="right" if numeric else "left")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    # Line by line, so that a log gets no trailing spaces.
+    for segments in console.render_lines(table, pad=False):
+        line = Text.assemble(*((each.text, each.style or "") for each in segments))
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+
+
+def note_lines(notices: Iterable[str], warnings: Iterable[str] = ()) -> Iterator[tuple[str, str]]:
+    for notice in notices:
+        yield "Warning" if notice.startswith(("ASSUMED", "CLIPPED", "WRAPS", "IGNORED")) else "Note", notice
+    for warning in warnings:
+        yield "Warning", warning
+
+
+def show_notes(console: Console, notices: Iterable[str], warnings: Iterable[str] = ()) -> None:
+    for label, text in note_lines(notices, warnings):
+        show_line(console, label, text, style="bold yellow" if label == "Warning" else "dim")
