@@ -13,7 +13,7 @@ PYEXPORT := $(VENV) -m pyexport
 INSTALL  := $(VENV) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help setup sim test test-corpus regress lint coverage formal mutate soak signoff bench generate clean
+.PHONY: help setup sim test test-corpus test-wheel regress lint coverage formal mutate soak signoff bench generate clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
@@ -44,6 +44,9 @@ test-corpus: setup ## Check published models against their known answers: CORPUS
 	@test -d "$$CORPUS" || { echo "Give the folder of models as CORPUS=DIR" >&2; exit 2; }
 	@$(PYEXPORT) doctor --quiet --install icarus verilator
 	$(VENV) -m pytest --quiet --numprocesses auto --dist worksteal tests/corpus/published_models.py $(ARGS)
+
+test-wheel: setup ## Install the wheel in a new environment, and run the examples from it
+	@bash .ci/wheel
 
 regress: setup ## Run random networks on each named core in both simulators [NETWORKS= SEED=]
 	@$(PYEXPORT) doctor --quiet --install icarus verilator

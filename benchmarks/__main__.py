@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 import pyexport
-from benchmarks import diagnosis, icarus, regression, workloads
+from benchmarks import diagnosis, icarus, narrow_weights, regression, workloads
 
-SECTIONS = ("icarus", "diagnosis", "mnist", "fashion")
+SECTIONS = ("icarus", "diagnosis", "mnist", "fashion", "narrow", "training")
 
 
 @click.command()
@@ -17,7 +17,8 @@ SECTIONS = ("icarus", "diagnosis", "mnist", "fashion")
 def main(model: str | None, data: str, only: tuple[str, ...]) -> None:
     """Measure speed and memory. Run it on an otherwise idle machine."""
     with tempfile.TemporaryDirectory() as folder:
-        mnist = workloads.prepare(Path(folder, "mnist"), model or pyexport.demo_checkpoint(), data, data)
+        checkpoint = model or pyexport.demo_checkpoint()
+        mnist = workloads.prepare(Path(folder, "mnist"), checkpoint, data, data)
         if "icarus" in only:
             icarus.run(*mnist)
         if "diagnosis" in only:
@@ -25,9 +26,13 @@ def main(model: str | None, data: str, only: tuple[str, ...]) -> None:
         if "mnist" in only:
             regression.run(f"MNIST ({Path(data).name})", *mnist)
         if "fashion" in only:
-            checkpoint = workloads.fashion_checkpoint()
-            fashion = workloads.prepare(Path(folder, "fashion"), checkpoint, "fashion-mnist:train", "fashion-mnist")
+            trained = workloads.fashion_checkpoint()
+            fashion = workloads.prepare(Path(folder, "fashion"), trained, "fashion-mnist:train", "fashion-mnist")
             regression.run("Fashion-MNIST", *fashion)
+        if "narrow" in only:
+            narrow_weights.without_training(checkpoint, data)
+        if "training" in only:
+            narrow_weights.with_training(Path(folder))
 
 
 try:

@@ -16,6 +16,8 @@ from pyexport.network import Network
 
 @dataclass(frozen=True, eq=False)
 class Inspection:
+    """A model file's tensors, and the network that they make or the reason why they make none."""
+
     name: str
     kind: str
     tensors: Tensors

@@ -1,6 +1,8 @@
+import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +10,7 @@ from support import ROOT
 
 import pyexport
 from pyexport import cli
+from pyexport.tools.programs import ICARUS, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -68,3 +71,20 @@ def example(example_bundles, tmp_path):
         return ["verify", example_bundles / name, "--data", example_bundles / "test.csv", "--dut", folder / "dut.toml"]
 
     return copy
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a script in a copy of examples/, as a user with pyexport and Icarus on their PATH."""
+    folder = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    path = os.pathsep.join([str(Path(sys.executable).parent), require(ICARUS).search_path])
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("PYTEST_") and key != "SIM"}
+
+    def run(script):
+        done = subprocess.run(
+            ["bash", "-ec", script], cwd=folder, env={**inherited, "PATH": path}, capture_output=True, text=True
+        )
+        return done.returncode, done.stdout + done.stderr
+
+    run.folder = folder
+    return run

@@ -1,11 +1,6 @@
 """The commands and code in the manual run as they are written."""
 
-import os
 import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,27 +8,10 @@ from cocotb.types import LogicArray
 from support import ROOT
 
 import pyexport
-from pyexport.tools.programs import ICARUS, require
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-
-
-@pytest.fixture
-def shell(tmp_path):
-    """Runs a script in a copy of examples/, as a user with pyexport and Icarus on their PATH."""
-    folder = shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    path = os.pathsep.join([str(Path(sys.executable).parent), require(ICARUS).search_path])
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("PYTEST_") and key != "SIM"}
-
-    def run(script):
-        done = subprocess.run(
-            ["bash", "-ec", script], cwd=folder, env={**inherited, "PATH": path}, capture_output=True, text=True
-        )
-        return done.returncode, done.stdout + done.stderr
-
-    return run
 
 
 def test_the_guide_goes_from_a_model_and_verilog_to_a_verdict(shell):

@@ -122,7 +122,7 @@ def predict(model: str, output: str, samples: int | None, **options: Any) -> Non
 @click.option("--per-neuron", is_flag=True, help="A weight file for each neuron.")
 @click.option("--pack", type=int, default=1, metavar="N", help="Weights in a word, the first lowest.")
 @click.option("--depth", type=int, metavar="N", help="Pad each weight file with zeros to N words.")
-@click.option("--float", "floats", is_flag=True, help="Write the float weights, as txt, npy or c.")
+@click.option("--floats", is_flag=True, help="Write the float weights, as txt, npy or c.")
 @click.option("--core", metavar="NAME", help="The core of a hand-off.  [default: one that fits]")
 @shared.data_options
 @shared.samples_option()

@@ -103,7 +103,7 @@ def emit(
         raise InputError(f"--format {format} takes --radix {' or '.join(writer.radixes)}, not {radix}.")
     if floats and (not writer.takes_floats or data is not None):
         raise InputError(
-            "--float writes the float weights alone, as txt, npy or c. Change --format, and give no --data."
+            "--floats writes the float weights alone, as txt, npy or c. Change --format, and give no --data."
         )
     if core is not None:
         raise InputError("--core applies only to --format handoff. Leave it out.")

@@ -53,7 +53,7 @@ def _packed(memory: Memory, count: int) -> Memory:
     if count == 1:
         return memory
     if memory.bits is None:
-        raise InputError("floats can't be packed into words. Leave out --pack or --float.")
+        raise InputError("floats can't be packed into words. Leave out --pack or --floats.")
     rows = np.atleast_2d(memory.values)
     padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % count))).astype(object) & (1 << memory.bits) - 1
     words = (padded.reshape(len(rows), -1, count) << np.arange(count).astype(object) * memory.bits).sum(axis=2)

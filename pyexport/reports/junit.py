@@ -43,6 +43,7 @@ def _write(suites: Sequence[Element], path: files.PathLike) -> None:
 
 
 def write_junit(results: Result | Sequence[Result], path: files.PathLike) -> None:
+    """Write what ``--junit`` does, with a test suite for each result."""
     _write([_suite(result) for result in ([results] if isinstance(results, Result) else results)], path)
 
 

@@ -52,7 +52,7 @@ def _advice_on_loss(quality: Quality) -> str | None:
     return (
         f"Quantising loses accuracy, most of it in layer {worst - 1}, where the error goes from "
         f"{errors[worst - 1]:.1%} to {errors[worst]:.1%}. Try more --activation-bits or --weight-bits, "
-        "or widen that layer and the one before it in a --formats file."
+        "or widen that layer and its inputs in a --formats file."
     )
 
 

@@ -38,6 +38,8 @@ SOLVER_SETTINGS = tuple(each.name for each in fields(Solver) if each.name != "me
 
 @dataclass(frozen=True)
 class Training:
+    """Where the trained model was written, and how it scored on the way."""
+
     output: str
     scores: tuple[TrainingScore, ...]  # the last is of the model that was written
     resumed_from: int | None  # a step

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -98,3 +100,14 @@ def test_each_help_has_an_example(name, command):
     code, output, _ = command(name, "--help")
     assert code == 0
     assert f"Example: pyexport {name}" in output
+
+
+def test_help_imports_no_framework_and_no_simulator_library():
+    script = """
+import sys
+from pyexport import cli
+codes = {cli.run([*words, "--help"]) for words in [[], *([name] for name in cli.commands.commands)]}
+heavy = {"tensorflow", "keras", "tensorboard", "cocotb", "matplotlib", "onnx", "h5py", "serial"}
+print(codes, sorted(heavy & sys.modules.keys()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1] == "{0} []"
