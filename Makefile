@@ -25,6 +25,7 @@ setup: .venv/ready ## Create .venv, with pyexport and the tested versions of wha
 	@echo "Setting up .venv. TensorFlow is large, so the first time takes a few minutes."
 	@$(PYTHON) -m venv .venv
 	@$(INSTALL) --editable '.[demo,onnx,tflite,dev]'
+	@$(VENV) -m compileall -q pyexport tb  # every simulator imports these, and CI often forbids writing bytecode later
 	@touch $@
 
 sim: setup ## Run the demo; or your own with MODEL= DATA= [LABELS= INPUT_SCALE= SAMPLES= SIM= ARGS=]

@@ -65,9 +65,12 @@ module mlp_mac_array #(
     end
 
     // Plain registers, written as arrays: Icarus reads an array word faster than a signal, and would
-    // rebuild one wide vector whenever any lane changed. Verilator is faster with the plain ones.
+    // rebuild one wide vector whenever any lane changed. Verilator is faster with the plain ones,
+    // and warns where it can't split them, as under cocotb's --public-flat-rw.
+    /* verilator lint_off SPLITVAR */
     (* mem2reg *) reg signed [ACC_W-1:0] products[0:LANES-1] /* verilator split_var */;
     (* mem2reg *) reg signed [ACC_W-1:0] accumulators[0:LANES-1] /* verilator split_var */;
+    /* verilator lint_on SPLITVAR */
     (* mem2reg *) reg signed [ACC_W-1:0] sums[0:LANES-1];
     assign sum = sums[lane];
 

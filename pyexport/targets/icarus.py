@@ -34,6 +34,7 @@ def cocotb_environment(base: Mapping[str, str], top: str, *modules: str) -> dict
         "COCOTB_TEST_MODULES": ",".join(modules),
         "COCOTB_LOG_LEVEL": "WARNING",
         "COCOTB_REWRITE_ASSERTION_FILES": "*/suites/*.py",  # rewriting numpy too takes seconds
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # for that rewriting, cocotb would load every plugin installed
         "OPENBLAS_NUM_THREADS": "1",
     }
 

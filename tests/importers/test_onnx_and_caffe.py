@@ -9,7 +9,7 @@ from support import assert_same_function, float_network
 
 import pyexport
 from pyexport import InputError
-from pyexport.importers.caffe_schema import net_type
+from pyexport.importers.caffe_schema import message_type
 
 NETWORK = float_network((6, 4, 3))
 FIRST, SECOND = NETWORK.layers
@@ -62,7 +62,7 @@ def test_a_missing_extra_gives_its_install_command(tmp_path, monkeypatch, comman
 
 
 def write_caffemodel(path, old, first_type=None):
-    net = net_type()(name="test")
+    net = message_type("Net")(name="test")
     layers = net.layers if old else net.layer
 
     def add(name, kinds, bottom, top):

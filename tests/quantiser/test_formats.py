@@ -86,7 +86,7 @@ def test_each_activation_follows_the_float_model_and_is_exact_on_the_core(scheme
 def test_a_sweep_of_schemes_widths_and_modes_is_exact_and_meets_ties_and_both_limits():
     rng, met = np.random.default_rng(0), set()
     for seed, (scheme, rounding, overflow) in enumerate(product(("affine", "qmn"), Rounding, Overflow)):
-        widths = {name: int(rng.integers(2, 17)) for name in ("weights", "activations", "output")}
+        widths = {name: int(rng.integers(2, 17)) for name in ("weight_bits", "activation_bits", "output_bits")}
         network = with_function(list(Function)[seed % 3], (6, 9, 5))
         bundle = bundle_of(
             network, scheme=scheme, rounding=rounding, overflow=overflow, unsigned=seed % 4 == 0, **widths

@@ -48,6 +48,7 @@ def run_suite(simulator, core, suite, folder, monkeypatch, sizes=""):
             "PYEXPORT_CORE": core,
             "PYEXPORT_SIZES": sizes,
             "COCOTB_REWRITE_ASSERTION_FILES": "*/suites/*.py",  # rewriting numpy too takes seconds
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         },
     }
     if simulator == "verilator":
