@@ -38,15 +38,19 @@ module mlp_axil_port (
 
     // Address and data arrive in any order. A low READY means that one is waiting here.
     reg  whole_word;
+    wire aw_taken  = s_axil_awvalid && s_axil_awready;
+    wire w_taken   = s_axil_wvalid && s_axil_wready;
+    wire ar_taken  = s_axil_arvalid && s_axil_arready;
     wire write_due = !s_axil_awready && !s_axil_wready && !s_axil_bvalid;
+    wire read_due  = !s_axil_arready && !s_axil_rvalid;
     assign write = write_due && whole_word;
 
     always @(posedge clk) begin
-        if (s_axil_awvalid && s_axil_awready) begin
+        if (aw_taken) begin
             write_addr     <= s_axil_awaddr;
             s_axil_awready <= 1'b0;
         end
-        if (s_axil_wvalid && s_axil_wready) begin
+        if (w_taken) begin
             write_data    <= s_axil_wdata;
             whole_word    <= &s_axil_wstrb;
             s_axil_wready <= 1'b0;
@@ -60,11 +64,11 @@ module mlp_axil_port (
             s_axil_bvalid <= 1'b0;
         end
 
-        if (s_axil_arvalid && s_axil_arready) begin
+        if (ar_taken) begin
             read_addr      <= s_axil_araddr;
             s_axil_arready <= 1'b0;
         end
-        if (!s_axil_arready && !s_axil_rvalid) begin
+        if (read_due) begin
             s_axil_rdata   <= read_data;
             s_axil_rresp   <= read_mapped ? OKAY : DECERR;
             s_axil_rvalid  <= 1'b1;

@@ -42,8 +42,9 @@ module mlp_emitter #(
     reg               class_due;
 
     wire               result_ready, trace_ready;
-    wire               take = in_valid && advance;
-    wire signed [16:0] level = {activation_signed && activation[15], activation};
+    wire               take        = in_valid && advance;
+    wire               class_taken = class_due && result_ready;
+    wire signed [16:0] level       = {activation_signed && activation[15], activation};
 
     assign advance     = result_ready && trace_ready;
     assign at_end      = neuron == last_neuron;
@@ -62,7 +63,7 @@ module mlp_emitter #(
                 layer_done <= !is_last;
             end
         end
-        if (class_due && result_ready) begin
+        if (class_taken) begin
             class_due  <= 1'b0;
             layer_done <= 1'b1;
         end

@@ -38,7 +38,8 @@ module mlp_feeder #(
     reg [INDEX_W-1:0] final_slot;
     reg [TILED_W-1:0] untiled;      // neurons, from this tile on
 
-    wire tile_end = slot == final_slot;
+    wire tile_end  = slot == final_slot;
+    wire read_last = read && tile_end;
     assign read = feeding && !(tile_end && holding);
 
     always @(posedge clk) begin
@@ -72,7 +73,7 @@ module mlp_feeder #(
 
     always @(posedge clk) begin
         {valid_1, valid_2, out_valid} <= {read, valid_1, valid_2};
-        {last_1, last_2, out_last}    <= {read && tile_end, last_1, last_2};
+        {last_1, last_2, out_last}    <= {read_last, last_1, last_2};
 
         if (valid_1) begin
             index_2 <= {{(ROW_ADDR_W - INDEX_W) {1'b0}}, entry_index};

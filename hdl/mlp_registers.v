@@ -100,6 +100,12 @@ module mlp_registers #(
     wire to_range   = write_addr == ADDR_LAYER_RANGE && range_ok;
     wire to_counter = write_mapped && write_addr >= ADDR_SAMPLES;
 
+    // The first fault stays until it is cleared. One that coincides with the clear is kept.
+    wire [3:0] fault      = image_fault != 4'd0 ? image_fault : sample_fault;
+    wire       error_open = error == 4'd0 || (write && to_command && write_data[COMMAND_CLEAR_ERROR]);
+    wire       drop_error = !rst_n || soft_reset;
+    wire       drop_range = !rst_n || !model_valid;
+
     assign write_mapped  = is_mapped(write_addr);
     assign write_allowed = to_control || to_command || to_range || to_counter;
     assign read_mapped   = is_mapped(read_addr);
@@ -126,12 +132,10 @@ module mlp_registers #(
             end
         end
 
-        // The first fault stays until it is cleared. One that coincides with the clear is kept.
-        if (error == 4'd0 || (write && to_command && write_data[COMMAND_CLEAR_ERROR]))
-            error <= image_fault != 4'd0 ? image_fault : sample_fault;
+        if (error_open) error <= fault;
 
-        if (!rst_n || soft_reset) error <= 4'd0;
-        if (!rst_n || !model_valid) begin
+        if (drop_error) error <= 4'd0;
+        if (drop_range) begin
             first_layer <= 7'd0;
             range_given <= 1'b0;
         end

@@ -49,6 +49,8 @@ module mlp_sequencer #(
     /* verilator lint_on UNUSEDSIGNAL */
     wire [31:0] word;
 
+    wire fetching = state == FETCH;
+
     assign entry_known = entry_fetched && rst_n;
     assign sample_used = layer_done && is_first;
 
@@ -97,7 +99,7 @@ module mlp_sequencer #(
     end
 
     always @(posedge clk) begin
-        if (state == FETCH) begin
+        if (fetching) begin
             case (arriving)
                 3'd0: descriptor[31:0]    <= word;
                 3'd1: descriptor[63:32]   <= word;
@@ -112,7 +114,7 @@ module mlp_sequencer #(
 
     mlp_ram #(.DATA_W(32), .DEPTH(6 * MAX_LAYERS), .ADDR_W(ADDR_W), .INIT_FILE(INIT_FILE)) u_descriptors (
         .clk(clk), .write(write), .write_addr(write_addr), .write_data(write_data),
-        .read(state == FETCH && arriving != 3'd5), .read_addr(address), .read_data(word)
+        .read(fetching && arriving != 3'd5), .read_addr(address), .read_data(word)
     );
 endmodule
 

@@ -18,8 +18,10 @@ module mlp_skid #(
     // Holds a beat whenever in_ready is low.
     reg [DATA_W-1:0] spare;
 
+    wire stalled = out_valid && !out_ready;
+
     always @(posedge clk) begin
-        if (out_valid && !out_ready) begin
+        if (stalled) begin
             if (in_valid && in_ready) begin
                 spare    <= in_data;
                 in_ready <= 1'b0;

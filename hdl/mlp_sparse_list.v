@@ -30,6 +30,7 @@ module mlp_sparse_list #(
     reg [INDEX_W-1:0] slot, last_slot_0, last_slot_1;
 
     wire keep = !skip_zeros || push_value != zero || (push_last && slot == 0);
+    wire done = restart || (push && push_last);
 
     assign skipped   = push && !keep;
     assign last_slot = read_bank ? last_slot_1 : last_slot_0;
@@ -43,7 +44,7 @@ module mlp_sparse_list #(
                 else last_slot_0 <= slot;
             end
         end
-        if (restart || (push && push_last)) begin
+        if (done) begin
             push_index <= 0;
             slot       <= 0;
         end

@@ -110,13 +110,19 @@ class Quantiser:
             )
         return integers.astype(np.int64), form
 
+    def _gains_by_compensating(self, index: int, bits: int) -> bool:
+        samples, inputs = self._values[index].shape
+        # At 8 bits the gain is small, and with few samples it would not carry over to others.
+        well_sampled = bits == weight_rules.NARROW_BITS and not self._binary and samples >= 4 * inputs
+        narrow = bits < weight_rules.NARROW_BITS
+        return (narrow or well_sampled) and self._real_data and inputs <= weight_rules.WIDEST_COMPENSATED
+
     def layer(self, index: int, options: FormatOptions) -> Layer:
         dense, takes, stage = self._network.layers[index], self._takes[index], self._stages[index]
         asked = options.of_layer(index, len(self._stages))
         bits, scales = self._weight_scales(index, asked.weight_bits or 8)
         # Someone who names the format expects each weight to be its own nearest value.
-        worthwhile = bits < weight_rules.NARROW_BITS and self._real_data and not isinstance(asked.weight_bits, str)
-        worthwhile &= len(dense.weights) <= weight_rules.WIDEST_COMPENSATED
+        worthwhile = not isinstance(asked.weight_bits, str) and self._gains_by_compensating(index, bits)
         biases = dense.biases
         if asked.weight_rounding == "compensated" or (asked.weight_rounding is None and worthwhile):
             weights = weight_rules.compensated(dense.weights, scales, bits, self._values[index])

@@ -24,7 +24,7 @@ def make_flags() -> list[str]:
     features = cpu.read_text().split() if cpu.exists() else []
     extensions = [f"-m{name}" for name in ("avx2", "bmi2") if name in features]
     # The core's own logic is where the time goes. Verilator's library and start-up code can build quickly.
-    return [" ".join(["OPT_FAST=-O3", *extensions]), "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
+    return [" ".join(["OPT_FAST=-O2", *extensions]), "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
 
 
 def _newer_flags(verilator: Installation, folder: Path) -> list[str]:
@@ -67,7 +67,8 @@ def prepare(
 ) -> Launch:
     """Only a ``waves`` build can dump."""
     verilator = tool or require(VERILATOR)
-    flags = [*BUILD, *LENIENT, "--top-module", TOP, "-Irtl", *(["--trace"] if waves else []), *more_flags]
+    # Splitting always blocks repeats their conditions, which costs this core a tenth of its speed in 5.006.
+    flags = [*BUILD, *LENIENT, "-fno-split", "--top-module", TOP, "-Irtl", *(["--trace"] if waves else []), *more_flags]
     flags += [f"-G{name}={value}" for name, value in design.parameters.items()]
     flags += design.compiled
 

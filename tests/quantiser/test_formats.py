@@ -129,6 +129,15 @@ def test_compensated_rounding_beats_nearest_on_unseen_correlated_data():
     assert default < nearest / 3
 
 
+@pytest.mark.parametrize(
+    ("count", "scheme", "nearest"), [(240, "affine", False), (239, "affine", True), (240, "qmn", True)]
+)
+def test_8_bit_weights_are_compensated_only_under_affine_and_with_enough_samples(count, scheme, nearest):
+    network = float_network((60, 20))
+    (layer,) = bundle_of(network, samples(count, 60), scheme=scheme).layers
+    assert np.array_equal(layer.weights, np.rint(network.layers[0].weights / layer.weight_scales)) == nearest
+
+
 FORMATS_FILE = """
 weight_bits = "Q2.6"
 activation_bits = "Q4.4"

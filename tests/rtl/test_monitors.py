@@ -15,12 +15,12 @@ BROKEN = {
     "B lost in a stall": ("s_axil_b: VALID was withdrawn", STALLS, PORT, "else if (s_axil_bready)", "else"),
     "R lost in a stall": ("s_axil_r: VALID was withdrawn", STALLS, PORT, "else if (s_axil_rready)", "else"),
     "B overwritten": ("s_axil_b: the payload changed", STALLS, PORT, " && !s_axil_bvalid;", ";"),
-    "R overwritten": ("s_axil_r: the payload changed", STALLS, PORT, " && !s_axil_rvalid)", ")"),
+    "R overwritten": ("s_axil_r: the payload changed", STALLS, PORT, " && !s_axil_rvalid;", ";"),
     "B before W": ("BVALID came before", ACCESS_RESET, PORT, WRITE_DUE, "!s_axil_awready && !s_axil_bvalid"),
     "R with no AR": ("RVALID came before", STALLS, PORT, "else if (s_axil_rready)", "else if (1'b0)"),
     "AW and W assumed together": (
         *("got no BVALID", RANDOM, PORT),
-        *("if (s_axil_wvalid && s_axil_wready)", "if (s_axil_wvalid && s_axil_awvalid && s_axil_awready)"),
+        *("s_axil_wvalid && s_axil_wready", "s_axil_wvalid && aw_taken"),
     ),
     "BVALID waits for BREADY": ("got no BVALID", STALLS, PORT, WRITE_DUE, f"{WRITE_DUE} && s_axil_bready"),
     "an unmapped read hangs": (
