@@ -2,8 +2,6 @@
 
 import time
 
-import serial
-
 from pyexport.board.frames import DELIMITER, MOST_PAYLOAD, Code, Frame, decode
 from pyexport.errors import InputError, ToolError, first_line
 
@@ -20,6 +18,8 @@ class Transport:
     """``stop`` may be called from any thread."""
 
     def __init__(self, port: str, baud: int) -> None:
+        import serial
+
         try:
             self._port = serial.serial_for_url(port, baud, timeout=_POLL, exclusive=True)
         except ValueError as error:
