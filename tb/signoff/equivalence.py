@@ -96,7 +96,7 @@ class Prover:
             "strash",
             "&get",
             "&scl",
-            "&lcorr",
+            "&lcorr -C 50000",  # the usual limit on conflicts leaves even some plain identities unproved
             "&scorr",
             "&put",
             f"pdr -T {seconds}",

@@ -33,6 +33,7 @@ class Mutant:
         places = re.findall(r"-src \S*?(\w+\.v:\d+)", self.command)
         # The places include each enclosing instance.
         place = max(places, key=lambda each: not each.startswith((TOP, "mlp_engine")), default="")
+        place = place or f"cell:{self._option('cell').rpartition('$')[2]}"  # for one that Yosys added
         kinds = re.findall(r"\$([a-z_]+)", self._option("cell")) or [self._option("cell")]
         mode = self._option("mode") + (f" by bit {bit}" if (bit := self._option("ctrlbit")) else "")
         wire = f" on {wire}[{self._option('wirebit')}]" if (wire := self._option("wire")) else ""

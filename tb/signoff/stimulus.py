@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import numpy as np
 
@@ -72,12 +72,15 @@ def _single_bits(core: CoreConfig) -> Iterator[Layer]:
     """Products of one bit, of either sign and at every place: as a tie, and at each distance above the format."""
     places = range(core.acc_w + 29)
     ties = [(place, place + 1) for place in places]
-    above = [(place, shift) for place in places for shift in range(MIN_SHIFT, place - 14) if (place + shift) % 2]
+    # Half of the pairs, chosen to keep every place, every shift and every distance between them.
+    above = [(place, shift) for place in places for shift in range(MIN_SHIFT, place - 14) if (place + shift // 2) % 2]
     for rounding, chosen in ((Rounding.HALF_EVEN, ties), (Rounding.HALF_AWAY, ties), (Rounding.HALF_UP, above)):
         rows = np.array([(sign, *each) for each in chosen for sign in (1, -1)])
         for signs, bits, shifts in (part.T for part in np.array_split(rows, -(-len(rows) // core.max_width))):
             low, form, outputs = np.minimum(bits, core.acc_w - 2), Format(16), len(signs)
-            arrays = np.zeros((1, outputs), np.int64), signs << low, 1 << bits - low, shifts
+            # Above the format, a negative product has one bit clear instead.
+            biases = (signs << low) - ((signs < 0) & (chosen is above))
+            arrays = np.zeros((1, outputs), np.int64), biases, 1 << bits - low, shifts
             yield Layer(*arrays, 2, np.ones(outputs), Format(8), form, (form.low, form.high), rounding)
 
 
@@ -88,6 +91,24 @@ def _just_past_ties(core: CoreConfig) -> Iterator[Layer]:
         gain, form, outputs = np.minimum(lows, 30), Format(16), len(ties)
         arrays = np.zeros((1, outputs), np.int64), (1 << ties - gain) + (1 << lows - gain), 1 << gain, ties + 1
         yield Layer(*arrays, 2, np.ones(outputs), Format(8), form, (form.low, form.high), Rounding.HALF_EVEN)
+
+
+def _every_width(core: CoreConfig, rng: np.random.Generator) -> Iterator[Layer]:
+    """Sums that wrap at each width of the accumulator, and then at each width of either kind of format."""
+    ones = np.ones(16, np.int64)
+    forms = (Format(bits, signed) for bits in range(2, 17) for signed in (True, False))
+    for bits, form in zip(range(2, core.acc_w + 1), cycle(forms)):
+        biases = rng.integers(-1 << core.acc_w - 1, 1 << core.acc_w - 1, len(ones))
+        layer = Layer(0 * ones[None], biases, ones, 0 * ones, 2, np.ones(16), Format(8), form, (form.low, form.high))
+        yield replace(layer, overflow=Overflow.WRAP, accumulator_bits=bits)
+        yield replace(layer, overflow=Overflow.WRAP)
+
+
+def _with_noisy_padding(model: Model, core: CoreConfig, rng: np.random.Generator) -> Model:
+    used = core.lanes * core.weight_w % 32
+    for layer in model.image.layers if used else ():
+        layer.rows[:, -1] |= rng.integers(0, 1 << 32 - used, len(layer.rows), np.uint32) << used
+    return model
 
 
 def _full_width(sizes: Sequence[int], core: CoreConfig, rng: np.random.Generator) -> list[Layer]:
@@ -112,6 +133,13 @@ def models(core: CoreConfig) -> Iterator[Model]:
         sizes: Sequence[int] = (core.max_width, 5, core.max_width) if seed % 2 else (3, core.max_width, 4)
         yield _exercised(f"widest network {seed}", random_layers(rng, sizes, core), core, seed, 3)
     yield _exercised("every table", _with_every_table(core, rng), core, 0, 40)
+    (wide,) = _full_width((2, core.max_width), core, rng)
+    curve = Table(rng.integers(-128, 128, 257), wide.scaled)
+    yield _exercised("a table under back-pressure", [replace(wide, table=curve)], core, 0, 4)
+    padded = _exercised("noise in the padding", _full_width((20, 6), core, rng), core, 0, 2)
+    yield _with_noisy_padding(padded, core, rng)
+    for number, layer in enumerate(_every_width(core, rng)):
+        yield _model(f"width {number}", [layer], core, (np.zeros((1, 1), np.int64), Mode()))
     yield _exercised("most layers", bad_images.chain(core.max_layers, core), core, 0, 2)
     widest, depth = core.max_width, core.weight_depth
     shapes = [(2, widest, 3), (2, 2, widest, 3), (2, 3, 60, 70, 2), (120, depth // 120 * core.lanes)]

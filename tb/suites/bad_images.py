@@ -92,6 +92,7 @@ def bad_frames(core: CoreConfig) -> list[BadImage]:
     words = pack(plain_layers((1, 1), core), core).words
     images = [(f"cut to {size} words", words[:size], ErrorCode.IMAGE_LENGTH) for size in range(1, len(words))]
     images.append(("overlong", np.append(words, words), ErrorCode.IMAGE_LENGTH))
+    images.append(("one wrong word", ~words[:1], ErrorCode.IMAGE_MAGIC))
     for index, bit in [*((-1, bit) for bit in range(32)), (-2, 0)]:
         changed = words.copy()
         changed[index] ^= np.uint32(1 << bit)

@@ -5,7 +5,7 @@ from typing import Any
 import cocotb
 from cocotb.task import bridge
 from cocotbext.axi import AxiResp
-from cocotbext.axi.axil_channels import AxiLiteAWTransaction, AxiLiteWTransaction
+from cocotbext.axi.axil_channels import AxiLiteARTransaction, AxiLiteAWTransaction, AxiLiteWTransaction
 
 from pyexport.core import registers
 from pyexport.core.driver import Mode
@@ -28,6 +28,13 @@ async def raw_write(bench: Harness, address: int, value: int, strobes: int = 0xF
     return int((await port.b_channel.recv()).bresp)
 
 
+async def raw_read(bench: Harness, address: int) -> tuple[int, int]:
+    """Returns the response and the whole word."""
+    await bench.bus.read_if.ar_channel.send(AxiLiteARTransaction(araddr=address))
+    answer = await bench.bus.read_if.r_channel.recv()
+    return int(answer.rresp), int(answer.rdata)
+
+
 @cocotb.test(timeout_time=2, timeout_unit="ms")
 async def every_address_answers_and_a_refused_write_changes_nothing(dut: Any) -> None:
     bench = await loaded(dut)
@@ -40,8 +47,7 @@ async def every_address_answers_and_a_refused_write_changes_nothing(dut: Any) ->
     access = {register.address: register.access for register in Register}
     for address in range(256):
         if address not in access:
-            response = await bench.bus.read(address, 1)
-            assert (response.resp, response.data) == (AxiResp.DECERR, b"\0")
+            assert await raw_read(bench, address) == (AxiResp.DECERR, 0)
             assert await raw_write(bench, address, 0x0101) == AxiResp.DECERR
         elif access[address] == "read":
             assert await raw_write(bench, address, 0x0101) == AxiResp.SLVERR
@@ -123,6 +129,9 @@ async def every_counter_carries_through_every_bit(dut: Any) -> None:
     for bits in range(1, 33):
         for start in ((1 << bits) - 1, 0xFFFFFFFF << bits - 1 & 0xFFFFFFFF ^ 1 << bits - 1 | (1 << bits - 1) - 1):
             assert await gains(start) == first, f"from {start:#x}"
+    counted = [await bench.get(counter) for counter in COUNTERS]
+    await bench.set(Register.COMMAND, 0xFFFFFFFF ^ registers.SOFT_RESET.encode() ^ registers.CLEAR_COUNTERS.encode())
+    assert [await bench.get(counter) for counter in COUNTERS] == counted
     await bench.set(Register.COMMAND, registers.CLEAR_COUNTERS.encode())
     assert [await bench.get(counter) for counter in COUNTERS] == [0] * len(COUNTERS)
 
