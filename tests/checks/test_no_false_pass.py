@@ -12,7 +12,7 @@ from support import broken_rtl, bundle_of, float_network, samples, saved_run
 import pyexport
 from pyexport import reference
 from pyexport.checks import dispatch
-from pyexport.network import Network
+from pyexport.network import Activation, Function, Network
 from pyexport.scoreboard.tally import Tally
 
 # The file, the text to replace, its replacement, and what the verdict must say.
@@ -172,3 +172,12 @@ def test_a_missed_accuracy_gate_fails(tmp_path, command):
     code, output, _ = command(*verify, "--max-accuracy-drop", 1)
     assert code == 1
     assert "over the 1 allowed" in output
+
+
+def test_back_pressure_reaches_every_stage_of_a_wide_tile(tmp_path):
+    """The sign-off core's tiles are too short to be inside the table when a stall begins."""
+    (dense,) = float_network((6, 64)).layers
+    bundle = bundle_of(Network((replace(dense, activation=Activation(Function.TANH)),)))
+    rtl = broken_rtl(tmp_path / "rtl", "mlp_table.v", "enable && use_table", "use_table")
+    result = pyexport.verify(bundle, samples(5, 6), rtl=rtl, jobs=1, waves=tmp_path / "w.vcd")
+    assert (result.passed, result.first_mismatch.quantity) == (False, "activation")
