@@ -40,6 +40,9 @@ for _command in (
     hardware.synth,
     hardware.board,
 ):
+    # Click would cut a summary short, and wrap an example so that it can't be copied.
+    _command.short_help = (_command.help or "").partition(".")[0] + "."
+    _command.help = (_command.help or "").replace("Example:", "\b\n    Example:")
     commands.add_command(_command)
 
 

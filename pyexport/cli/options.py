@@ -125,12 +125,12 @@ preprocessing_options = group(
 format_options = group(
     click.option("--scheme", type=click.Choice(SCHEMES), help="[default: affine, or qmn if a Qm.n is given]"),
     click.option("--weight-bits", type=_WIDTH, help="Bits, or a format such as Q1.7; m counts the sign.  [default: 8]"),
-    click.option("--activation-bits", type=_WIDTH, help="[default: 8]"),
-    click.option("--input-bits", type=_WIDTH, help="[default: as the activations]"),
+    click.option("--activation-bits", type=_WIDTH, help="Of the hidden layers.  [default: 8]"),
+    click.option("--input-bits", type=_WIDTH, help="Of the samples.  [default: as the activations]"),
     click.option("--output-bits", type=_WIDTH, help="Of the last layer.  [default: 16, or the activations' Qm.n]"),
     click.option("--unsigned", is_flag=True, default=None, help="Use unsigned activations where they can be."),
-    click.option("--rounding", type=click.Choice([*map(str, Rounding)]), help="[default: half-up]"),
-    click.option("--overflow", type=click.Choice([*map(str, Overflow)]), help="[default: saturate]"),
+    click.option("--rounding", type=click.Choice([*map(str, Rounding)]), help="In requantising.  [default: half-up]"),
+    click.option("--overflow", type=click.Choice([*map(str, Overflow)]), help="In requantising.  [default: saturate]"),
     click.option("--formats", metavar="FILE.toml", help="Formats for all layers and each; see docs/formats.md."),
 )
 export_options = group(

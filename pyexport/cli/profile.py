@@ -37,7 +37,7 @@ _NAMES = shared.Parsed("NAME,...", lambda text: tuple(text.split(",")))
 @click.argument("model", metavar="BUNDLE|MODEL")
 @shared.data_options
 @shared.samples_option(DEFAULT_SAMPLES)
-@click.option("--target", type=click.Choice(SIMULATORS), default="icarus", show_default=True)
+@click.option("--target", type=click.Choice(SIMULATORS), default="icarus", show_default=True, help="Where it runs.")
 @shared.core_option
 @click.option("--lanes", type=shared.WHOLE_NUMBERS, default=(), help="Compare these lane counts by the cycle model.")
 @click.option("--no-tensorflow", "tensorflow", flag_value=False, default=True, help="Measure only the core.")

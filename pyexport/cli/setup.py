@@ -22,12 +22,11 @@ def doctor(tools: tuple[str, ...], install: bool, quiet: bool) -> int:
     Example: pyexport doctor --install icarus
     """
     found = pyexport.doctor(tools)
-    if install:
-        for name in tools or ("icarus", "verilator"):
-            # Looked for again, as one package can serve two names.
-            if not (found[name] or pyexport.doctor([name])[name]):
-                console(stderr=True).print(f"Installing {name} from conda-forge into {cache_root()} ...")
-            found |= pyexport.doctor([name], install=True)
+    for name in (tools or ("icarus", "verilator")) if install else ():
+        if not found[name]:
+            console(stderr=True).print(f"Installing {name} from conda-forge into {cache_root()} ...")
+            pyexport.doctor([name], install=True)
+            found = pyexport.doctor(tools)  # one package can serve two names
     complete = all(found[name] for name in tools or (ICARUS.name,))
     if not (quiet and complete):
         show_table(

@@ -12,6 +12,7 @@ from pyexport.dumps.numbers import RADIXES
 from pyexport.scoreboard.probes import Quantity
 from pyexport.targets import SIMULATORS, TARGETS
 from pyexport.tools.cache import cache_root
+from pyexport.tools.programs import TOOLS, require
 from pyexport.vectors.directed import LEVELS
 
 _VERIFY_OPTIONS = (
@@ -35,7 +36,7 @@ def _replayable(arguments: list[str]) -> list[str]:
 @click.argument("model", metavar="BUNDLE|MODEL")
 @shared.data_options
 @shared.samples_option()
-@click.option("--target", type=click.Choice(list(TARGETS)), default="icarus", show_default=True)
+@click.option("--target", type=click.Choice(list(TARGETS)), default="icarus", show_default=True, help="Where it runs.")
 @shared.core_option
 @click.option("--port", metavar="PORT", help="For --target serial: a device, a pyserial URL, or sim.")
 @shared.baud_option
@@ -104,7 +105,7 @@ def compare(model: str, observed: str, **options: Any) -> int:
 
 @click.command()
 @click.option("--samples", default="100", metavar="N|all", show_default=True, help="Held-out digits to run.")
-@click.option("--target", type=click.Choice(SIMULATORS), default="icarus", show_default=True)
+@click.option("--target", type=click.Choice(SIMULATORS), default="icarus", show_default=True, help="Where it runs.")
 @report_options
 @click.pass_context
 def demo(context: click.Context, /, samples: str, target: str, **options: Any) -> int:
@@ -114,6 +115,7 @@ def demo(context: click.Context, /, samples: str, target: str, **options: Any) -
     """
     bundle, reports = str(cache_root() / "demo" / "bundle"), Reports.take(options)
     with reports.pending():
+        require(TOOLS[target])  # before the training, not after it
         console(stderr=True).print("Exporting the demo's checkpoint, after training it if this is the first run ...")
         pyexport.export(pyexport.demo_checkpoint(), bundle, data="digits:train", input_scale=1 / 255)
     arguments = [bundle, "--data", "digits:test", "--samples", samples, "--target", target]

@@ -17,6 +17,7 @@ from pyexport.prediction import predict
 from pyexport.synthesis.devices import Area, Device, find_device
 from pyexport.synthesis.flow import Announce, map_to_cells, place_and_route
 from pyexport.targets.design import Design, read_rtl
+from pyexport.tools.synthesis_programs import find_program
 
 _TIMED_SAMPLES = 10_000
 
@@ -96,6 +97,10 @@ def synth(
     chip.require_room(config)
     cycles = _cycles(model, config, data) if model else None
 
+    if board and route:
+        # A missing router should not show only after Yosys has run.
+        for program in ("yosys", chip.family.router, chip.family.packer):
+            find_program(program)
     mapped = map_to_cells(Design(config, read_rtl(rtl)), chip, baud, announce)
     name = board.name if board else None
     result = Synthesis(chip.name, config.name, name, (mapped.tool,), mapped.area, chip.capacity, cycles)

@@ -99,7 +99,9 @@ def test_data_of_the_wrong_width_and_a_gate_without_labels_are_refused(tmp_path,
 def test_each_help_has_an_example(name, command):
     code, output, _ = command(name, "--help")
     assert code == 0
-    assert f"Example: pyexport {name}" in output
+    example = cli.commands.commands[name].help.partition("Example: ")[2].strip()
+    assert example.startswith(f"pyexport {name}")
+    assert f"Example: {example}\n" in output
 
 
 def test_help_imports_no_framework_and_no_simulator_library():
