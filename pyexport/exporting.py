@@ -89,7 +89,7 @@ def export(
     if trained:
         layers, options = trained.layers, replace(options, scheme=trained.scheme)
         verdict = import_verdict(imported, _random_inputs(layers[0]))
-        provenance = Provenance(file.name, file.kind, "its training data, in training", notices)
+        provenance = Provenance(file.name, file.kind, "its training data", notices)
     elif imported.layers:
         if options != FormatOptions.parse(rounding=options.every_layer.rounding) or max_accuracy_drop is not None:
             raise InputError("the model is int8 already, so only --rounding applies. Export the float model instead.")

@@ -64,7 +64,7 @@ class Run:
             return Trained(network, self.preprocessing, None)
         layers = self.formats.quantised(network)
         network, verdict = rounded_network(network, layers), Verdict(Status.NOT_CHECKED, "it has not been exported")
-        provenance = Provenance("mlp", "pyexport train", "its training data, in training")
+        provenance = Provenance("mlp", "pyexport train", "its training data")
         bundle = Bundle(layers, network, self.formats.scheme, provenance, verdict, self.preprocessing)
         return Trained(network, self.preprocessing, bundle)
 

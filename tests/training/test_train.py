@@ -107,7 +107,7 @@ def test_every_activation_trains_and_comes_back(activations, output, tmp_path):
     settings = {**NEW, "layers": (16, 24, 12, 4), "steps": 150, "learning_rate": 0.05, "snapshot_interval": 150}
     trained = pyexport.train(output=tmp_path / output, activations=activations, quantisation_aware=True, **settings)
     bundle = pyexport.export(trained.output)
-    assert (bundle.import_verdict.status, "trained for" in bundle.provenance.calibration) == ("pass", True)
+    assert (bundle.import_verdict.status, "training data" in bundle.provenance.calibration) == ("pass", True)
     assert all(name in str(bundle.network) for name in activations.split(","))
     assert trained.accuracy > 0.7
 
