@@ -81,9 +81,13 @@ def test_a_simulator_that_dies_exits_3_and_names_what_was_not_checked(tmp_path, 
 
 
 def test_an_executors_worker_that_dies_is_a_tool_error():
-    context = multiprocessing.get_context("spawn")
+    class Dying(ProcessPoolExecutor):
+        def submit(self, *task):
+            # Before Python 3.11.5, the pool itself can hang if its worker dies while a large task is being sent.
+            return super().submit(os._exit, 1)
+
     with (
-        ProcessPoolExecutor(1, context, initializer=os._exit, initargs=(1,)) as executor,
+        Dying(1, multiprocessing.get_context("spawn")) as executor,
         pytest.raises(pyexport.ToolError, match="Not checked: samples 0 to 9"),
     ):
         pyexport.verify(BUNDLE, samples(10, 12), executor=executor)
