@@ -28,8 +28,8 @@ module mlp_weight_ram #(
     wire [BANK_W-1:0] bank    = address[ADDR_W-1-:BANK_W] & {BANK_W{BANKS > 1}};
     wire [BANKS-1:0]  chosen  = {{(BANKS - 1) {1'b0}}, read || write} << bank;
 
-    // A preloaded word must not be written before the first clock.
-    reg                writing = 1'b0;
+    reg                writing;
+    initial            writing = 1'b0;      // or a preloaded word could be written at the first clock
     reg [DATA_W-1:0]   data_1;
     reg [BANKS-1:0]    chosen_1, chosen_2;
     reg [3*BANK_W-1:0] banks;

@@ -31,9 +31,14 @@ module mlp_serial_core #(
     endgenerate
 
     // The one place that relies on power-up values. An iCE40's block RAM needs some microseconds to wake.
-    reg [1:0] stable   = 2'b00;
-    reg [7:0] starting = 8'd0;
-    reg       rst_n    = 1'b0;
+    reg [1:0] stable;
+    reg [7:0] starting;
+    reg       rst_n;
+    initial begin
+        stable   = 2'b00;
+        starting = 8'd0;
+        rst_n    = 1'b0;
+    end
 
     always @(posedge clk) begin
         stable <= {stable[0], clock_stable};

@@ -51,10 +51,8 @@ def place_and_route(mapped: Mapped, device: Device, pins: str, seed: int, announ
     flags = [*device.part, "--json", "netlist.json", *placed, "placed.txt", "--seed", str(seed)]
     flags += ["--timing-allow-fail", "--report", "report.json", "--log", "nextpnr.log", "--quiet"]
 
-    # With an ECP5's RAMs or a UP5K's logic nearly all in use, the default placer's result is too congested to route.
-    # With more room, it gives the higher clock.
-    crowded = mapped.area.block_rams > 0.9 * device.capacity.block_rams or mapped.area.luts > device.capacity.luts / 2
-    if crowded and "static" in router.run(["--help"], mapped.folder):
+    # With most of an ECP5's RAMs or a UP5K's logic in use, the default placer's result is too congested to route.
+    if "static" in router.run(["--help"], mapped.folder):
         flags += ["--placer", "static"]
 
     def route(folder: Path) -> None:
