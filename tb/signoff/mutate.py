@@ -90,9 +90,8 @@ def _benches(mutants: MutantSet) -> Benches:
 def _judges() -> dict[Fate, str]:
     """For each fate, a key of the code that decides it. A logged fate stands for as long as that is unchanged."""
     own, suites = packaged("tb.signoff", ".py"), packaged("tb.suites", ".py")
-    native = cache_key(
-        own["stimulus.py"], suites["bad_images.py"], packaged("tb", ".cpp", ".h"), packaged("vectors", ".py")
-    )
+    benches = packaged("tb", ".cpp", ".h"), packaged("vectors", ".py"), packaged("scoreboard", ".py")
+    native = cache_key(own["stimulus.py"], suites["bad_images.py"], *benches)
     keys = {Fate.NATIVE: native, Fate.COCOTB: cache_key(suites), Fate.PROVED: cache_key(own["equivalence.py"])}
     return {**keys, Fate.SURVIVED: cache_key(keys)}
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import pyexport
+from pyexport.core.config import NAMED_CORES
 from pyexport.core.image import pack
 
 STORED = Path(__file__).with_name("version1")
@@ -31,11 +32,7 @@ def test_a_bundle_gives_the_same_outputs_and_the_same_image(name, tmp_path):
     assert prediction.outputs.tolist() == EXPECTED[name]["outputs"]
     np.testing.assert_allclose(prediction.float_values, EXPECTED[name]["float_values"], atol=1e-6)
     assert bundle.class_names == ("high", "low", "middle")
-    # The last word is the checksum of all the others.
-    assert (
-        int(pack(bundle.layers, pyexport.CoreConfig(weight_w=16, act_w=16, acc_w=48)).words[-1])
-        == EXPECTED[name]["image_checksum"]
-    )
+    assert pack(bundle.layers, NAMED_CORES["wide"]).checksum == EXPECTED[name]["image_checksum"]
     assert pyexport.verify(bundle, DATA, jobs=1).passed
 
     pyexport.save_bundle(bundle, tmp_path / name)
