@@ -83,8 +83,9 @@ def test_an_unknown_bit_fails_even_where_zero_is_right(tmp_path):
 
 def test_verilator_starts_from_random_state(bundle, tmp_path):
     rtl = broken_rtl(tmp_path / "rtl", "mlp_mac_array.v", "<= 3'b101;", "<= 3'b000;")
-    result = pyexport.verify(bundle, core="tiny", target="verilator", rtl=rtl, jobs=1, waves=tmp_path / "w.vcd")
-    assert not result.passed
+    options = {"core": "tiny", "target": "verilator", "rtl": rtl, "jobs": 1, "waves": tmp_path / "w.vcd"}
+    # One power-up state in eight happens to clear the accumulators. From zeros, every seed would pass.
+    assert sum(not pyexport.verify(bundle, seed=seed, **options).passed for seed in range(1, 9)) >= 5
 
 
 def test_one_flipped_expected_bit_fails(bundle, monkeypatch, tmp_path):
