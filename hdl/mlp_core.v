@@ -14,7 +14,9 @@ module mlp_core #(
     parameter integer MAX_NEURONS  = 2048,      // over all layers
     parameter integer WEIGHT_DEPTH = 13312,     // rows of LANES weights
     parameter integer TABLES       = 4,
-    parameter         PRELOAD      = ""         // path prefix of the $readmemh files, such as "model/"
+    parameter         PRELOAD      = "",        // path prefix of the $readmemh files, such as "model/"
+    parameter integer FEEDS        = 1,         // inputs that each lane takes in a cycle, with a multiplier for each
+    parameter integer OVERLAP      = 0          // 1 starts a layer while the one before it drains
 ) (
     input  wire             clk,
     input  wire             rst_n,
@@ -79,6 +81,12 @@ module mlp_core #(
         if (WEIGHT_DEPTH < MAX_WIDTH || WEIGHT_DEPTH > 1 << 24) begin : g_bad_depth
             mlp_error_WEIGHT_DEPTH_must_be_MAX_WIDTH_to_16777216 u_error ();
         end
+        if (FEEDS != 1 && FEEDS != 2) begin : g_bad_feeds
+            mlp_error_FEEDS_must_be_1_or_2 u_error ();
+        end
+        if (OVERLAP != 0 && OVERLAP != 1) begin : g_bad_overlap
+            mlp_error_OVERLAP_must_be_0_or_1 u_error ();
+        end
     endgenerate
 
     localparam [31:0]  GEOMETRY = {ACC_W[7:0], ACT_W[7:0], WEIGHT_W[7:0], LANES[7:0]};
@@ -133,7 +141,7 @@ module mlp_core #(
 
     mlp_registers #(
         .GEOMETRY(GEOMETRY), .MAX_LAYERS(MAX_LAYERS), .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS),
-        .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES)
+        .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES), .FEEDS(FEEDS), .OVERLAP(OVERLAP)
     ) u_registers (
         .clk(clk), .rst_n(rst_n),
         .write(write), .write_addr(write_addr), .write_data(write_data),
@@ -170,7 +178,7 @@ module mlp_core #(
     mlp_engine #(
         .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS),
         .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES),
-        .PRELOAD(PRELOAD)
+        .PRELOAD(PRELOAD), .FEEDS(FEEDS), .OVERLAP(OVERLAP)
     ) u_engine (
         .clk(clk), .rst_n(work_rst_n),
         // Until the first clock of a reset, the strobes are unknown and could spoil a preloaded word.

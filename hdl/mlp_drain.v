@@ -1,5 +1,6 @@
 // Reads a finished tile out of the lanes, a neuron a cycle, beside its bias, multiplier and shift.
 // Latency: 1 cycle. Holds while advance is low. Padding lanes in a layer's last tile are passed over.
+// A tile that is ready before its layer_start waits for it.
 `timescale 1ns / 1ps
 `default_nettype none
 
@@ -36,12 +37,14 @@ module mlp_drain #(
 );
     localparam integer LAST_LANE = LANES - 1;
 
-    reg                     draining;
+    reg                     tile_ready, in_layer;
     reg [NEURON_ADDR_W-1:0] address;
     reg [INDEX_W:0]         left;
 
-    wire take = draining && advance;
-    assign tile_drained = take && (lane == LAST_LANE[LANE_W-1:0] || left == 1);
+    wire draining  = tile_ready && in_layer;
+    wire take      = draining && advance;
+    wire layer_end = left == 1;
+    assign tile_drained = take && (lane == LAST_LANE[LANE_W-1:0] || layer_end);
 
     always @(posedge clk) begin
         if (advance) out_valid <= draining;
@@ -50,19 +53,22 @@ module mlp_drain #(
             lane    <= lane + 1'b1;
             address <= address + 1'b1;
             left    <= left - 1'b1;
-            if (tile_drained) draining <= 1'b0;
+            if (tile_drained) tile_ready <= 1'b0;
+            if (layer_end) in_layer <= 1'b0;
         end
         if (sums_ready) begin
-            draining <= 1'b1;
-            lane     <= 0;
+            tile_ready <= 1'b1;
+            lane       <= 0;
         end
         if (layer_start) begin
-            address <= neuron_base;
-            left    <= outputs;
+            in_layer <= 1'b1;
+            address  <= neuron_base;
+            left     <= outputs;
         end
         if (!rst_n) begin
-            draining  <= 1'b0;
-            out_valid <= 1'b0;
+            tile_ready <= 1'b0;
+            in_layer   <= 1'b0;
+            out_valid  <= 1'b0;
         end
     end
 

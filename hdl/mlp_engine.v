@@ -3,7 +3,8 @@
 //   intake ---+-> feeder -> MAC array -> drain -> requantise -> emitter --> result, trace
 //             +------------------- hidden list <------------------+
 //
-// A layer takes a cycle for each kept input of each tile, then drains before the next one starts.
+// A tile takes a cycle for every FEEDS kept inputs. With OVERLAP, the feeder and the MAC array start on
+// the next layer while the rest finishes this one: see mlp_sequencer.
 `timescale 1ns / 1ps
 `default_nettype none
 
@@ -17,7 +18,9 @@ module mlp_engine #(
     parameter integer MAX_NEURONS  = 2048,
     parameter integer WEIGHT_DEPTH = 13312,
     parameter integer TABLES       = 4,
-    parameter         PRELOAD      = ""
+    parameter         PRELOAD      = "",
+    parameter integer FEEDS        = 1,
+    parameter integer OVERLAP      = 0
 ) (
     input  wire                            clk,
     input  wire                            rst_n,
@@ -62,6 +65,7 @@ module mlp_engine #(
     output wire                            m_axis_trace_tlast
 );
     localparam integer INDEX_W           = $clog2(MAX_WIDTH);
+    localparam integer GROUP_W           = FEEDS == 2 && INDEX_W > 1 ? INDEX_W - 1 : INDEX_W;
     localparam integer LANE_W            = LANES > 1 ? $clog2(LANES) : 1;
     localparam integer DESCRIPTOR_ADDR_W = $clog2(6 * MAX_LAYERS);
     localparam integer NEURON_ADDR_W     = $clog2(MAX_NEURONS);
@@ -70,47 +74,49 @@ module mlp_engine #(
 
     // The fields of docs/image.md. They are as wide as the largest core needs.
     /* verilator lint_off UNUSEDSIGNAL */
-    wire [191:0] descriptor;
-    wire [23:0]  inputs = {8'd0, descriptor[15:0]};
+    wire [191:0] front, back;
+    wire [23:0]  inputs = {8'd0, front[15:0]};
     /* verilator lint_on UNUSEDSIGNAL */
-    wire [INDEX_W:0]         outputs           = descriptor[16+:INDEX_W+1];
-    wire [ACT_W-1:0]         input_zero        = descriptor[32+:ACT_W];
-    wire [ACT_W-1:0]         activation_zero   = descriptor[48+:ACT_W];
-    wire [15:0]              clamp_low         = descriptor[64+:16];
-    wire [15:0]              clamp_high        = descriptor[80+:16];
-    wire [15:0]              scaled_zero       = descriptor[96+:16];
-    wire [NEURON_ADDR_W-1:0] neuron_base       = descriptor[112+:NEURON_ADDR_W];
-    wire [ROW_ADDR_W-1:0]    row_base          = descriptor[128+:ROW_ADDR_W];
-    wire [7:0]               table_number      = descriptor[152+:8];
-    wire [5:0]               accumulator_bits  = descriptor[160+:6];
-    wire [4:0]               scaled_bits       = descriptor[168+:5];
-    wire [2:0]               rounding          = descriptor[176+:3];
-    wire                     wrap              = descriptor[179];
-    wire                     input_signed      = descriptor[184];
-    wire                     scaled_signed     = descriptor[185];
-    wire                     activation_signed = descriptor[186];
-    wire                     use_table         = descriptor[187];
+    wire [INDEX_W:0]         outputs           = front[16+:INDEX_W+1];
+    wire [ACT_W-1:0]         input_zero        = front[32+:ACT_W];
+    wire [NEURON_ADDR_W-1:0] neuron_base       = front[112+:NEURON_ADDR_W];
+    wire [ROW_ADDR_W-1:0]    row_base          = front[128+:ROW_ADDR_W];
+    wire                     input_signed      = front[184];
+    wire [ACT_W-1:0]         activation_zero   = back[48+:ACT_W];
+    wire [15:0]              clamp_low         = back[64+:16];
+    wire [15:0]              clamp_high        = back[80+:16];
+    wire [15:0]              scaled_zero       = back[96+:16];
+    wire [7:0]               table_number      = back[152+:8];
+    wire [5:0]               accumulator_bits  = back[160+:6];
+    wire [4:0]               scaled_bits       = back[168+:5];
+    wire [2:0]               rounding          = back[176+:3];
+    wire                     wrap              = back[179];
+    wire                     scaled_signed     = back[185];
+    wire                     activation_signed = back[186];
+    wire                     use_table         = back[187];
 
     wire               in_valid, in_ready, in_last;
     wire [ACT_W-1:0]   in_value;
     wire               entry_known, sample_ready, sample_used, occupied, sample_skipped;
     wire [INDEX_W-1:0] entry_last_index;
     wire [ACT_W-1:0]   entry_zero;
-    wire [6:0]         layer;
-    wire               is_first, is_last, tracing, layer_start, layer_done, running;
+    wire [6:0]         back_layer;
+    wire               is_first, front_is_odd, layer_start, feeding, list_complete;
+    wire               back_start, clear_list, is_last, tracing, layer_done, running;
 
-    wire               read, hidden_push, hidden_last, hidden_skipped;
-    wire [INDEX_W-1:0] slot, sample_last_slot, sample_index, hidden_last_slot, hidden_index;
-    wire [ACT_W-1:0]   sample_value, hidden_value;
+    wire                     read, hidden_push, hidden_last, hidden_skipped;
+    wire [GROUP_W-1:0]       group, sample_last_group, hidden_last_group;
+    wire [FEEDS*INDEX_W-1:0] sample_indices, hidden_indices;
+    wire [FEEDS*ACT_W-1:0]   sample_values, hidden_values;
 
-    wire                  operand_last, sums_ready, tile_drained, advance, sum_valid, neuron_valid;
-    wire [ROW_ADDR_W-1:0] row_addr;
-    wire [ACT_W:0]        operand;
-    wire [LANE_W-1:0]     lane;
-    wire [ACC_W-1:0]      lane_sum, sum, bias, accumulator;
-    wire [30:0]           multiplier;
-    wire [6:0]            shift;
-    wire [15:0]           activation;
+    wire                        operands_last, sums_ready, tile_drained, advance, sum_valid, neuron_valid;
+    wire [FEEDS*ROW_ADDR_W-1:0] row_addrs;
+    wire [FEEDS*(ACT_W+1)-1:0]  operands;
+    wire [LANE_W-1:0]           lane;
+    wire [ACC_W-1:0]            lane_sum, sum, bias, accumulator;
+    wire [30:0]                 multiplier;
+    wire [6:0]                  shift;
+    wire [15:0]                 activation;
 
     assign busy           = occupied || running || m_axis_result_tvalid || m_axis_trace_tvalid;
     assign sample_done    = layer_done && is_last;
@@ -124,60 +130,64 @@ module mlp_engine #(
         .out_valid(in_valid), .out_ready(in_ready), .out_data({in_last, in_value})
     );
 
-    mlp_intake #(.ACT_W(ACT_W), .INDEX_W(INDEX_W)) u_intake (
+    mlp_intake #(.ACT_W(ACT_W), .INDEX_W(INDEX_W), .FEEDS(FEEDS), .GROUP_W(GROUP_W)) u_intake (
         .clk(clk), .rst_n(rst_n),
         .in_valid(in_valid), .in_ready(in_ready), .in_value(in_value), .in_last(in_last),
         .model_valid(model_valid), .skip_zeros(skip_zeros),
         .entry_known(entry_known), .entry_last_index(entry_last_index), .entry_zero(entry_zero),
         .occupied(occupied), .skipped(sample_skipped), .fault(fault),
         .sample_ready(sample_ready), .sample_used(sample_used),
-        .read(read && is_first), .read_slot(slot),
-        .last_slot(sample_last_slot), .read_index(sample_index), .read_value(sample_value)
+        .read(read && is_first), .read_group(group),
+        .last_group(sample_last_group), .read_indices(sample_indices), .read_values(sample_values)
     );
 
     mlp_sequencer #(
         .ACT_W(ACT_W), .INDEX_W(INDEX_W), .MAX_LAYERS(MAX_LAYERS), .ADDR_W(DESCRIPTOR_ADDR_W),
-        .INIT_FILE(PRELOAD == "" ? "" : {PRELOAD, "descriptors.mem"})
+        .INIT_FILE(PRELOAD == "" ? "" : {PRELOAD, "descriptors.mem"}), .OVERLAP(OVERLAP)
     ) u_sequencer (
         .clk(clk), .rst_n(rst_n && model_valid && !range_changed),
         .write(write_descriptor), .write_addr(descriptor_addr), .write_data(write_word),
         .first_layer(first_layer), .last_layer(last_layer), .trace(trace),
         .entry_known(entry_known), .entry_last_index(entry_last_index), .entry_zero(entry_zero),
         .sample_ready(sample_ready), .sample_used(sample_used),
-        .layer(layer), .descriptor(descriptor), .is_first(is_first), .is_last(is_last), .tracing(tracing),
-        .layer_start(layer_start), .layer_done(layer_done), .running(running)
+        .descriptor(front), .is_first(is_first), .layer_is_odd(front_is_odd), .layer_start(layer_start),
+        .feeding(feeding), .list_complete(list_complete),
+        .back_start(back_start), .clear_list(clear_list), .back_layer(back_layer), .back_descriptor(back),
+        .back_is_last(is_last), .back_tracing(tracing), .layer_done(layer_done), .running(running)
     );
 
     // Each layer writes one bank while it reads the other, which the layer before it wrote.
-    mlp_sparse_list #(.ACT_W(ACT_W), .INDEX_W(INDEX_W)) u_hidden (
-        .clk(clk), .restart(!rst_n), .skip_zeros(skip_zeros), .zero(activation_zero),
-        .push(hidden_push), .push_bank(layer[0]), .push_value(activation[ACT_W-1:0]), .push_last(hidden_last),
+    mlp_sparse_list #(.ACT_W(ACT_W), .INDEX_W(INDEX_W), .FEEDS(FEEDS), .GROUP_W(GROUP_W)) u_hidden (
+        .clk(clk), .restart(!rst_n), .skip_zeros(skip_zeros), .zero(activation_zero), .clear(clear_list),
+        .push(hidden_push), .push_bank(back_layer[0]), .push_value(activation[ACT_W-1:0]), .push_last(hidden_last),
         /* verilator lint_off PINCONNECTEMPTY */    // the emitter counts the neurons
         .push_index(),
         /* verilator lint_on PINCONNECTEMPTY */
         .skipped(hidden_skipped),
-        .read(read && !is_first), .read_bank(!layer[0]), .read_slot(slot),
-        .last_slot(hidden_last_slot), .read_index(hidden_index), .read_value(hidden_value)
+        .read(read && !is_first), .read_bank(!front_is_odd), .read_group(group),
+        .last_group(hidden_last_group), .read_indices(hidden_indices), .read_values(hidden_values)
     );
 
-    mlp_feeder #(.LANES(LANES), .ACT_W(ACT_W), .INDEX_W(INDEX_W), .ROW_ADDR_W(ROW_ADDR_W)) u_feeder (
+    mlp_feeder #(
+        .LANES(LANES), .ACT_W(ACT_W), .INDEX_W(INDEX_W), .ROW_ADDR_W(ROW_ADDR_W), .FEEDS(FEEDS), .GROUP_W(GROUP_W)
+    ) u_feeder (
         .clk(clk), .rst_n(rst_n), .layer_start(layer_start),
         .row_base(row_base), .rows_per_tile(inputs[ROW_ADDR_W-1:0]), .outputs(outputs),
-        .input_zero(input_zero), .input_signed(input_signed), .tile_drained(tile_drained),
-        .read(read), .slot(slot),
-        .last_slot(is_first ? sample_last_slot : hidden_last_slot),
-        .entry_index(is_first ? sample_index : hidden_index),
-        .entry_value(is_first ? sample_value : hidden_value),
-        .out_valid(mac_issued), .out_last(operand_last), .row_addr(row_addr), .operand(operand)
+        .input_zero(input_zero), .input_signed(input_signed), .tile_drained(tile_drained), .feeding(feeding),
+        .read(read), .group(group), .list_complete(list_complete),
+        .last_group(is_first ? sample_last_group : hidden_last_group),
+        .indices(is_first ? sample_indices : hidden_indices),
+        .values(is_first ? sample_values : hidden_values),
+        .out_valid(mac_issued), .out_last(operands_last), .row_addrs(row_addrs), .operands(operands)
     );
 
     mlp_mac_array #(
         .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .WEIGHT_DEPTH(WEIGHT_DEPTH),
-        .ROW_ADDR_W(ROW_ADDR_W), .LANE_W(LANE_W), .PRELOAD(PRELOAD)
+        .ROW_ADDR_W(ROW_ADDR_W), .LANE_W(LANE_W), .PRELOAD(PRELOAD), .FEEDS(FEEDS)
     ) u_mac_array (
         .clk(clk), .rst_n(rst_n),
         .write(write_row), .write_addr(weight_addr), .write_data(row),
-        .in_valid(mac_issued), .in_last(operand_last), .row_addr(row_addr), .operand(operand),
+        .in_valid(mac_issued), .in_last(operands_last), .row_addrs(row_addrs), .operands(operands),
         .sums_ready(sums_ready), .lane(lane), .sum(lane_sum)
     );
 
@@ -187,7 +197,7 @@ module mlp_engine #(
     ) u_drain (
         .clk(clk), .rst_n(rst_n),
         .write(write_neuron), .write_addr(neuron_addr), .write_data(neuron),
-        .layer_start(layer_start), .neuron_base(neuron_base), .outputs(outputs),
+        .layer_start(back_start), .neuron_base(neuron_base), .outputs(outputs),
         .sums_ready(sums_ready), .lane(lane), .lane_sum(lane_sum), .tile_drained(tile_drained),
         .advance(advance), .out_valid(sum_valid), .sum(sum), .bias(bias), .multiplier(multiplier), .shift(shift)
     );
@@ -207,7 +217,7 @@ module mlp_engine #(
     );
 
     mlp_emitter #(.ACC_W(ACC_W), .INDEX_W(INDEX_W)) u_emitter (
-        .clk(clk), .rst_n(rst_n), .layer(layer), .layer_start(layer_start), .outputs(outputs[INDEX_W-1:0]),
+        .clk(clk), .rst_n(rst_n), .layer(back_layer), .layer_start(back_start), .outputs(outputs[INDEX_W-1:0]),
         .activation_signed(activation_signed), .is_last(is_last), .tracing(tracing),
         .advance(advance), .in_valid(neuron_valid), .accumulator(accumulator), .activation(activation),
         .hidden_push(hidden_push), .at_end(hidden_last), .layer_done(layer_done),

@@ -6,32 +6,34 @@
 
 module mlp_intake #(
     parameter integer ACT_W   = 8,
-    parameter integer INDEX_W = 10
+    parameter integer INDEX_W = 10,
+    parameter integer FEEDS   = 1,
+    parameter integer GROUP_W = 10
 ) (
-    input  wire               clk,
-    input  wire               rst_n,
-    input  wire               in_valid,
-    output wire               in_ready,
-    input  wire [ACT_W-1:0]   in_value,
-    input  wire               in_last,
+    input  wire                     clk,
+    input  wire                     rst_n,
+    input  wire                     in_valid,
+    output wire                     in_ready,
+    input  wire [ACT_W-1:0]         in_value,
+    input  wire                     in_last,
 
-    input  wire               model_valid,
-    input  wire               skip_zeros,
-    input  wire               entry_known,
-    input  wire [INDEX_W-1:0] entry_last_index,
-    input  wire [ACT_W-1:0]   entry_zero,
+    input  wire                     model_valid,
+    input  wire                     skip_zeros,
+    input  wire                     entry_known,
+    input  wire [INDEX_W-1:0]       entry_last_index,
+    input  wire [ACT_W-1:0]         entry_zero,
 
-    output wire               occupied,
-    output wire               skipped,
-    output reg  [3:0]         fault,
+    output wire                     occupied,
+    output wire                     skipped,
+    output reg  [3:0]               fault,
 
-    output wire               sample_ready,
-    input  wire               sample_used,
-    input  wire               read,
-    input  wire [INDEX_W-1:0] read_slot,
-    output wire [INDEX_W-1:0] last_slot,
-    output wire [INDEX_W-1:0] read_index,
-    output wire [ACT_W-1:0]   read_value
+    output wire                     sample_ready,
+    input  wire                     sample_used,
+    input  wire                     read,
+    input  wire [GROUP_W-1:0]       read_group,
+    output wire [GROUP_W-1:0]       last_group,
+    output wire [FEEDS*INDEX_W-1:0] read_indices,
+    output wire [FEEDS*ACT_W-1:0]   read_values
 );
     // BEGIN GENERATED from pyexport/core/registers.py by `make generate`
     localparam [3:0] ERROR_NO_MODEL         = 4'd8;
@@ -83,12 +85,12 @@ module mlp_intake #(
         end
     end
 
-    mlp_sparse_list #(.ACT_W(ACT_W), .INDEX_W(INDEX_W)) u_samples (
-        .clk(clk), .restart(!rst_n), .skip_zeros(skip_zeros), .zero(entry_zero),
+    mlp_sparse_list #(.ACT_W(ACT_W), .INDEX_W(INDEX_W), .FEEDS(FEEDS), .GROUP_W(GROUP_W)) u_samples (
+        .clk(clk), .restart(!rst_n), .skip_zeros(skip_zeros), .zero(entry_zero), .clear(1'b0),
         .push(push), .push_bank(fill_bank), .push_value(in_value), .push_last(at_end || in_last),
         .push_index(index), .skipped(skipped),
-        .read(read), .read_bank(run_bank), .read_slot(read_slot),
-        .last_slot(last_slot), .read_index(read_index), .read_value(read_value)
+        .read(read), .read_bank(run_bank), .read_group(read_group),
+        .last_group(last_group), .read_indices(read_indices), .read_values(read_values)
     );
 endmodule
 

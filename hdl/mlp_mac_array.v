@@ -1,5 +1,5 @@
 // The weight memory and LANES multiply-accumulators. Each lane owns one neuron of the current tile.
-// Takes an operand a cycle and never stalls. sums_ready pulses 6 cycles after a tile's last operand;
+// Takes FEEDS operands a cycle and never stalls. sums_ready pulses 6 cycles after a tile's last ones;
 // the sums then hold until the next tile ends, so reading them out overlaps accumulating that one.
 `timescale 1ns / 1ps
 `default_nettype none
@@ -12,49 +12,51 @@ module mlp_mac_array #(
     parameter integer WEIGHT_DEPTH = 13312,
     parameter integer ROW_ADDR_W   = 14,
     parameter integer LANE_W       = 5,
-    parameter         PRELOAD      = ""
+    parameter         PRELOAD      = "",
+    parameter integer FEEDS        = 1
 ) (
-    input  wire                      clk,
-    input  wire                      rst_n,
-    input  wire                      write,
-    input  wire [ROW_ADDR_W-1:0]     write_addr,
-    input  wire [LANES*WEIGHT_W-1:0] write_data,
+    input  wire                        clk,
+    input  wire                        rst_n,
+    input  wire                        write,
+    input  wire [ROW_ADDR_W-1:0]       write_addr,
+    input  wire [LANES*WEIGHT_W-1:0]   write_data,
 
-    input  wire                      in_valid,
-    input  wire                      in_last,
-    input  wire [ROW_ADDR_W-1:0]     row_addr,
-    input  wire signed [ACT_W:0]     operand,
+    input  wire                        in_valid,
+    input  wire                        in_last,
+    input  wire [FEEDS*ROW_ADDR_W-1:0] row_addrs,
+    input  wire [FEEDS*(ACT_W+1)-1:0]  operands,
 
-    output reg                       sums_ready,
-    input  wire [LANE_W-1:0]         lane,
-    output wire [ACC_W-1:0]          sum
+    output reg                         sums_ready,
+    input  wire [LANE_W-1:0]           lane,
+    output wire [ACC_W-1:0]            sum
 );
-    // Stages 1 to 4 read a row, stage 5 multiplies and stage 6 accumulates.
-    localparam integer OPERAND_W = ACT_W + 1;
+    // Stages 1 to 4 read the rows, stage 5 multiplies and stage 6 accumulates.
+    localparam integer OPERAND_W = ACT_W + 1, ROW_W = LANES * WEIGHT_W;
 
-    wire [LANES*WEIGHT_W-1:0] row;
-    reg  [3*OPERAND_W-1:0]    operands;
-    reg  signed [ACT_W:0]     operand_4;
-    reg  [4:1]                valid;
-    reg  [5:1]                last;
-    reg                       active;       // stage 5 or 6 has work
-    reg                       mid_tile;     // stage 6 adds a product
-    reg                       tile_end;     // stage 6 adds the last one and starts again from zero
+    wire [FEEDS*ROW_W-1:0]     rows;
+    reg  [FEEDS*OPERAND_W-1:0] operands_1, operands_2, operands_3, operands_4;
+
+    reg [4:1] valid;
+    reg [5:1] last;
+    reg       active;       // stage 5 or 6 has work
+    reg       mid_tile;     // stage 6 adds the products
+    reg       tile_end;     // stage 6 adds the last ones and starts again from zero
 
     mlp_weight_ram #(
-        .DATA_W(LANES * WEIGHT_W), .DEPTH(WEIGHT_DEPTH), .ADDR_W(ROW_ADDR_W), .PRELOAD(PRELOAD)
+        .DATA_W(ROW_W), .DEPTH(WEIGHT_DEPTH), .ADDR_W(ROW_ADDR_W), .PRELOAD(PRELOAD), .PORTS(FEEDS)
     ) u_weights (
         .clk(clk), .write(write), .write_addr(write_addr), .write_data(write_data),
-        .read(in_valid), .read_addr(row_addr), .read_data(row)
+        .read(in_valid), .read_addrs(row_addrs), .read_data(rows)
     );
 
     always @(posedge clk) begin
-        valid                 <= {valid[3:1], in_valid};
-        {sums_ready, last}    <= {last, in_last};
-        {operand_4, operands} <= {operands, operand};
-        active                <= |valid[4:3];
-        mid_tile              <= valid[4] && !last[4];
-        tile_end              <= last[4];
+        {operands_4, operands_3, operands_2, operands_1} <= {operands_3, operands_2, operands_1, operands};
+
+        valid              <= {valid[3:1], in_valid};
+        {sums_ready, last} <= {last, in_last};
+        active             <= |valid[4:3];
+        mid_tile           <= valid[4] && !last[4];
+        tile_end           <= last[4];
 
         // A tile's end that nobody reads clears the accumulators, so they need no reset of their own.
         if (!rst_n) begin
@@ -74,17 +76,44 @@ module mlp_mac_array #(
     (* mem2reg *) reg signed [ACC_W-1:0] sums[0:LANES-1];
     assign sum = sums[lane];
 
+    wire        [ROW_W-1:0]     row     = rows[0+:ROW_W];
+    wire signed [OPERAND_W-1:0] operand = operands_4[0+:OPERAND_W];
+
     genvar n;
     generate
-        for (n = 0; n < LANES; n = n + 1) begin : g_lane
-            always @(posedge clk) begin
-                if (active) begin
-                    products[n] <= operand_4 * $signed(row[n*WEIGHT_W+:WEIGHT_W]);
-                    if (mid_tile) begin
-                        accumulators[n] <= accumulators[n] + products[n];
-                    end else if (tile_end) begin
-                        sums[n]         <= accumulators[n] + products[n];
-                        accumulators[n] <= 0;
+        if (FEEDS == 1) begin : g_one_feed
+            for (n = 0; n < LANES; n = n + 1) begin : g_lane
+                always @(posedge clk) begin
+                    if (active) begin
+                        if (mid_tile) begin
+                            accumulators[n] <= accumulators[n] + products[n];
+                        end else if (tile_end) begin
+                            sums[n]         <= accumulators[n] + products[n];
+                            accumulators[n] <= 0;
+                        end
+                        products[n] <= operand * $signed(row[n*WEIGHT_W+:WEIGHT_W]);
+                    end
+                end
+            end
+        end else begin : g_two_feeds
+            wire        [ROW_W-1:0]     row_b     = rows[ROW_W+:ROW_W];
+            wire signed [OPERAND_W-1:0] operand_b = operands_4[OPERAND_W+:OPERAND_W];
+
+            /* verilator lint_off SPLITVAR */
+            (* mem2reg *) reg signed [ACC_W-1:0] products_b[0:LANES-1] /* verilator split_var */;
+            /* verilator lint_on SPLITVAR */
+
+            for (n = 0; n < LANES; n = n + 1) begin : g_lane
+                always @(posedge clk) begin
+                    if (active) begin
+                        if (mid_tile) begin
+                            accumulators[n] <= accumulators[n] + products[n] + products_b[n];
+                        end else if (tile_end) begin
+                            sums[n]         <= accumulators[n] + products[n] + products_b[n];
+                            accumulators[n] <= 0;
+                        end
+                        products[n]   <= operand * $signed(row[n*WEIGHT_W+:WEIGHT_W]);
+                        products_b[n] <= operand_b * $signed(row_b[n*WEIGHT_W+:WEIGHT_W]);
                     end
                 end
             end

@@ -9,7 +9,9 @@ module mlp_registers #(
     parameter integer MAX_WIDTH    = 1024,
     parameter integer MAX_NEURONS  = 2048,
     parameter integer WEIGHT_DEPTH = 13312,
-    parameter integer TABLES       = 4
+    parameter integer TABLES       = 4,
+    parameter integer FEEDS        = 1,
+    parameter integer OVERLAP      = 0
 ) (
     input  wire        clk,
     input  wire        rst_n,
@@ -65,6 +67,8 @@ module mlp_registers #(
     localparam [7:0] ADDR_MAC_CYCLES     = 8'h40;
     localparam [7:0] ADDR_SKIPPED_INPUTS = 8'h44;
     localparam [7:0] ADDR_STALL_CYCLES   = 8'h48;
+    localparam [7:0] ADDR_FEEDS          = 8'h4C;
+    localparam [7:0] ADDR_OVERLAP        = 8'h50;
     localparam integer CONTROL_SKIP_ZEROS     = 0;
     localparam integer CONTROL_TRACE          = 1;
     localparam integer COMMAND_SOFT_RESET     = 0;
@@ -87,7 +91,7 @@ module mlp_registers #(
     assign last_layer = range_given ? given_last_layer : final_layer;
 
     function is_mapped(input [7:0] address);
-        is_mapped = address[1:0] == 2'd0 && address <= ADDR_STALL_CYCLES;
+        is_mapped = address[1:0] == 2'd0 && address <= ADDR_OVERLAP;
     endfunction
 
     wire [7:0] new_first = write_data[LAYER_RANGE_FIRST+:8];
@@ -98,7 +102,7 @@ module mlp_registers #(
     wire to_control = write_addr == ADDR_CONTROL;
     wire to_command = write_addr == ADDR_COMMAND;
     wire to_range   = write_addr == ADDR_LAYER_RANGE && range_ok;
-    wire to_counter = write_mapped && write_addr >= ADDR_SAMPLES;
+    wire to_counter = write_mapped && write_addr >= ADDR_SAMPLES && write_addr <= ADDR_STALL_CYCLES;
 
     // The first fault stays until it is cleared. One that coincides with the clear is kept.
     wire [3:0] fault      = image_fault != 4'd0 ? image_fault : sample_fault;
@@ -204,6 +208,8 @@ module mlp_registers #(
             ADDR_MAC_CYCLES:     read_data = mac_cycles;
             ADDR_SKIPPED_INPUTS: read_data = skipped_inputs;
             ADDR_STALL_CYCLES:   read_data = stall_cycles;
+            ADDR_FEEDS:          read_data = FEEDS;
+            ADDR_OVERLAP:        read_data = OVERLAP;
             default:             ;
         endcase
     end

@@ -1,5 +1,9 @@
-// Walks a sample through its layers: fetches a descriptor, starts the layer, waits until it has drained.
-// Takes 10 cycles between layers. The descriptor holds still for the whole of its layer.
+// Walks a sample through its layers: fetches a descriptor, starts the layer, and waits until it may move on.
+// Takes 10 cycles between layers.
+//
+// A layer has a front, which feeds the lanes, and a back, which drains and requantises them. Without OVERLAP
+// both run the same layer, and the next is fetched when it has drained. With it, the back keeps a copy of the
+// descriptor, and the front moves on as soon as it has fed its last tile. It is then one layer ahead.
 `timescale 1ns / 1ps
 `default_nettype none
 
@@ -8,7 +12,8 @@ module mlp_sequencer #(
     parameter integer INDEX_W    = 10,
     parameter integer MAX_LAYERS = 16,
     parameter integer ADDR_W     = 7,
-    parameter         INIT_FILE  = ""
+    parameter         INIT_FILE  = "",
+    parameter integer OVERLAP    = 0
 ) (
     input  wire               clk,
     input  wire               rst_n,        // also low while the model or the layer range changes
@@ -27,21 +32,32 @@ module mlp_sequencer #(
     input  wire               sample_ready,
     output wire               sample_used,
 
-    output reg  [6:0]         layer,
+    // The front. These hold still from layer_start until feeding ends.
     output reg  [191:0]       descriptor,
     output reg                is_first,
-    output reg                is_last,
-    output reg                tracing,
+    output wire               layer_is_odd,
     output reg                layer_start,
+    input  wire               feeding,
+    output wire               list_complete,    // all of the layer's inputs are in its list
+
+    // The back. At back_start it takes the front's layer, and these then hold still until layer_done.
+    output wire               back_start,
+    output wire               clear_list,       // the list that the layer will write
+    output wire [6:0]         back_layer,
+    output wire [191:0]       back_descriptor,
+    output wire               back_is_last,
+    output wire               back_tracing,
     input  wire               layer_done,
-    output reg                running       // a sample is between its first layer and its class
+
+    output wire               running           // a sample is between its first layer and its class
 );
     localparam [1:0] SEEK = 2'd0, FETCH = 2'd1, START = 2'd2, RUN = 2'd3;
 
     reg [1:0]        state;
+    reg [6:0]        layer;
     reg [2:0]        arriving;      // the descriptor word that is leaving the memory
     reg [ADDR_W-1:0] address;
-    reg              entry_fetched;
+    reg              entry_fetched, is_last, tracing, in_sample;
 
     // Six words a descriptor. Only the low bits can be set, as the loader has checked the count.
     /* verilator lint_off UNUSEDSIGNAL */
@@ -50,9 +66,11 @@ module mlp_sequencer #(
     wire [31:0] word;
 
     wire fetching = state == FETCH;
+    wire move_on;
 
-    assign entry_known = entry_fetched && rst_n;
-    assign sample_used = layer_done && is_first;
+    assign entry_known  = entry_fetched && rst_n;
+    assign sample_used  = move_on && is_first;
+    assign layer_is_odd = layer[0];
 
     always @(posedge clk) begin
         layer_start <= 1'b0;
@@ -78,14 +96,14 @@ module mlp_sequencer #(
                 end
                 if (!is_first || sample_ready) begin
                     layer_start <= 1'b1;
-                    running     <= 1'b1;
+                    in_sample   <= 1'b1;
                     state       <= RUN;
                 end
             end
-            default: if (layer_done) begin
-                layer   <= is_last ? first_layer : layer + 7'd1;
-                running <= !is_last;
-                state   <= SEEK;
+            default: if (move_on) begin
+                layer     <= is_last ? first_layer : layer + 7'd1;
+                in_sample <= !is_last;
+                state     <= SEEK;
             end
         endcase
 
@@ -94,9 +112,61 @@ module mlp_sequencer #(
             layer         <= first_layer;
             layer_start   <= 1'b0;
             entry_fetched <= 1'b0;
-            running       <= 1'b0;
+            in_sample     <= 1'b0;
         end
     end
+
+    generate
+        if (OVERLAP == 0) begin : g_in_step
+            assign back_layer      = layer;
+            assign back_descriptor = descriptor;
+            assign back_is_last    = is_last;
+            assign back_tracing    = tracing;
+
+            assign back_start    = layer_start;
+            assign clear_list    = 1'b0;
+            assign list_complete = 1'b1;
+            assign move_on       = layer_done && !feeding;
+            assign running       = in_sample;
+        end else begin : g_overlap
+            reg         ahead;      // the front has started a layer that the back has yet to take
+            reg         shared;     // both have the same one
+            reg         back_busy, back_started, complete;
+            reg [6:0]   held_layer;
+            reg [191:0] held_descriptor;
+            reg         held_is_last, held_tracing;
+
+            assign back_layer      = held_layer;
+            assign back_descriptor = held_descriptor;
+            assign back_is_last    = held_is_last;
+            assign back_tracing    = held_tracing;
+
+            assign back_start    = (layer_start || ahead) && (!back_busy || layer_done);
+            assign clear_list    = back_started;
+            assign list_complete = complete;
+            assign move_on       = shared && !feeding;
+            assign running       = in_sample || back_busy;
+
+            always @(posedge clk) begin
+                // Once the back has this layer, the one before has written its last value. The cycle's
+                // delay lets the feeder catch up, so that the time does not depend on which values were kept.
+                complete     <= is_first || shared;
+                back_started <= back_start;
+
+                if (layer_start) ahead <= 1'b1;
+                if (layer_done) back_busy <= 1'b0;
+                if (move_on) shared <= 1'b0;
+                if (back_start) begin
+                    {ahead, shared, back_busy} <= 3'b011;
+                    held_layer                 <= layer;
+                    held_descriptor            <= descriptor;
+                    held_is_last               <= is_last;
+                    held_tracing               <= tracing;
+                end
+                if (!rst_n) {ahead, shared, back_busy} <= 3'b000;
+            end
+        end
+    endgenerate
 
     always @(posedge clk) begin
         if (fetching) begin

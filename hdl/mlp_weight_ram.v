@@ -8,15 +8,16 @@ module mlp_weight_ram #(
     parameter integer DATA_W  = 256,
     parameter integer DEPTH   = 13312,
     parameter integer ADDR_W  = 14,
-    parameter         PRELOAD = ""
+    parameter         PRELOAD = "",
+    parameter integer PORTS   = 1       // rows read at once: a block RAM has two ports, and the first also writes
 ) (
-    input  wire              clk,
-    input  wire              write,
-    input  wire [ADDR_W-1:0] write_addr,
-    input  wire [DATA_W-1:0] write_data,
-    input  wire              read,
-    input  wire [ADDR_W-1:0] read_addr,
-    output reg  [DATA_W-1:0] read_data
+    input  wire                    clk,
+    input  wire                    write,
+    input  wire [ADDR_W-1:0]       write_addr,
+    input  wire [DATA_W-1:0]       write_data,
+    input  wire                    read,
+    input  wire [PORTS*ADDR_W-1:0] read_addrs,
+    output reg  [PORTS*DATA_W-1:0] read_data
 );
     // Below 2,048 rows, a bank would waste block RAM. pyexport/core/preload.py cuts its files the same way.
     localparam integer OFFSET_W   = ADDR_W > 14 ? ADDR_W - 3 : ADDR_W > 11 ? 11 : ADDR_W;
@@ -24,29 +25,41 @@ module mlp_weight_ram #(
     localparam integer BANKS      = (DEPTH + BANK_DEPTH - 1) / BANK_DEPTH;
     localparam integer BANK_W     = BANKS > 1 ? ADDR_W - OFFSET_W : 1;
 
-    wire [ADDR_W-1:0] address = write ? write_addr : read_addr;
-    wire [BANK_W-1:0] bank    = address[ADDR_W-1-:BANK_W] & {BANK_W{BANKS > 1}};
-    wire [BANKS-1:0]  chosen  = {{(BANKS - 1) {1'b0}}, read || write} << bank;
+    reg              writing;
+    initial          writing = 1'b0;    // or a preloaded word could be written at the first clock
+    reg [DATA_W-1:0] data_1;
 
-    reg                writing;
-    initial            writing = 1'b0;      // or a preloaded word could be written at the first clock
-    reg [DATA_W-1:0]   data_1;
-    reg [BANKS-1:0]    chosen_1, chosen_2;
-    reg [3*BANK_W-1:0] banks;
+    // For each port: its row within a bank, and the bank that it uses in each stage, one-hot.
+    wire [PORTS*OFFSET_W-1:0] offsets;
+    wire [PORTS*BANKS-1:0]    chosen;
+    reg  [PORTS*BANKS-1:0]    chosen_1, chosen_2;
 
-    (* mem2reg *) reg [DATA_W-1:0] held[0:BANKS-1];
+    (* mem2reg *) reg [DATA_W-1:0] held[0:PORTS-1][0:BANKS-1];
 
     always @(posedge clk) begin
         writing  <= write;
         chosen_1 <= chosen;
         chosen_2 <= chosen_1;
-        banks    <= {banks[2*BANK_W-1:0], bank};
         if (write) data_1 <= write_data;
-        read_data <= held[banks[2*BANK_W+:BANK_W]];
     end
 
-    genvar b;
+    genvar p, b;
     generate
+        for (p = 0; p < PORTS; p = p + 1) begin : g_port
+            wire                writes  = p == 0 && write;
+            wire [ADDR_W-1:0]   address = writes ? write_addr : read_addrs[p*ADDR_W+:ADDR_W];
+            wire [BANK_W-1:0]   bank    = address[ADDR_W-1-:BANK_W] & {BANK_W{BANKS > 1}};
+            reg  [3*BANK_W-1:0] banks;
+
+            assign offsets[p*OFFSET_W+:OFFSET_W] = address[OFFSET_W-1:0];
+            assign chosen[p*BANKS+:BANKS]        = {{(BANKS - 1) {1'b0}}, read || writes} << bank;
+
+            always @(posedge clk) begin
+                read_data[p*DATA_W+:DATA_W] <= held[p][banks[2*BANK_W+:BANK_W]];
+                banks                       <= {banks[2*BANK_W-1:0], bank};
+            end
+        end
+
         for (b = 0; b < BANKS; b = b + 1) begin : g_bank
             localparam integer ROWS  = b < BANKS - 1 ? BANK_DEPTH : DEPTH - b * BANK_DEPTH;
             localparam integer ROW_W = ROWS > 1 ? $clog2(ROWS) : 1;
@@ -62,12 +75,27 @@ module mlp_weight_ram #(
 
             always @(posedge clk) begin
                 if (awake) begin
-                    if (chosen[b]) row <= address[ROW_W-1:0];
+                    if (chosen_2[b]) held[0][b] <= word;
                     if (chosen_1[b]) begin
                         if (writing) words[row] <= data_1;
                         else word <= words[row];
                     end
-                    if (chosen_2[b]) held[b] <= word;
+                    if (chosen[b]) row <= offsets[0+:ROW_W];
+                end
+            end
+
+            if (PORTS == 2) begin : g_second_port
+                reg [DATA_W-1:0] word_b;
+                reg [ROW_W-1:0]  row_b;
+
+                wire awake_b = chosen[BANKS+b] || chosen_1[BANKS+b] || chosen_2[BANKS+b];
+
+                always @(posedge clk) begin
+                    if (awake_b) begin
+                        if (chosen_2[BANKS+b]) held[1][b] <= word_b;
+                        if (chosen_1[BANKS+b]) word_b <= words[row_b];
+                        if (chosen[BANKS+b]) row_b <= offsets[OFFSET_W+:ROW_W];
+                    end
                 end
             end
 

@@ -10,12 +10,13 @@ from pyexport.simulators.programs import require
 from pyexport.simulators.verilator import VERILATOR
 from pyexport.support.errors import ToolError
 
-_SMALLEST = "tiny,lanes=1,weight_w=2,acc_w=11,max_layers=1,max_width=2,max_neurons=2,weight_depth=2"
+_LEAST = "tiny,lanes=1,weight_w=2,acc_w=11,max_layers=1,max_width=2,max_neurons=2,weight_depth=2"
+_SMALLEST = (_LEAST, f"{_LEAST},feeds=2", f"{_LEAST},overlap=1")
 _LARGEST = "wide,lanes=128,max_layers=128,max_width=32768,max_neurons=65536,weight_depth=16777216,tables=128"
 
 
 def main() -> None:
-    designs = [Design(parse_core(name), read_rtl(None)) for name in (*NAMED_CORES, _SMALLEST, _LARGEST)]
+    designs = [Design(parse_core(name), read_rtl(None)) for name in (*NAMED_CORES, *_SMALLEST, _LARGEST)]
     designs.append(Design(NAMED_CORES["default"], read_rtl(None), preload={"header.mem": ""}))
 
     def lint(design: Design, top: str) -> None:

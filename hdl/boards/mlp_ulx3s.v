@@ -12,7 +12,9 @@ module mlp_ulx3s #(
     parameter integer MAX_WIDTH    = 1024,
     parameter integer MAX_NEURONS  = 2048,
     parameter integer WEIGHT_DEPTH = 13312,
-    parameter integer TABLES       = 4
+    parameter integer TABLES       = 4,
+    parameter integer FEEDS        = 2,
+    parameter integer OVERLAP      = 1
 ) (
     input  wire clk,    // 25 MHz
     input  wire rx,
@@ -43,7 +45,8 @@ module mlp_ulx3s #(
     mlp_serial_core #(
         .CLOCK_HZ(CLOCK_HZ), .BAUD(BAUD),
         .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS),
-        .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES)
+        .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES),
+        .FEEDS(FEEDS), .OVERLAP(OVERLAP)
     ) u_serial_core (
         .clk(core_clk), .clock_stable(locked), .rx(rx), .tx(tx)
     );

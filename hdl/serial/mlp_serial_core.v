@@ -14,7 +14,9 @@ module mlp_serial_core #(
     parameter integer MAX_WIDTH    = 1024,
     parameter integer MAX_NEURONS  = 2048,
     parameter integer WEIGHT_DEPTH = 13312,
-    parameter integer TABLES       = 4
+    parameter integer TABLES       = 4,
+    parameter integer FEEDS        = 1,
+    parameter integer OVERLAP      = 0
 ) (
     input  wire clk,
     input  wire clock_stable,   // a PLL's lock, or 1
@@ -78,7 +80,8 @@ module mlp_serial_core #(
 
     mlp_core #(
         .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS),
-        .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES)
+        .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES),
+        .FEEDS(FEEDS), .OVERLAP(OVERLAP)
     ) u_core (
         .clk(clk), .rst_n(rst_n),
         .s_axil_awaddr(address), .s_axil_awvalid(awvalid), .s_axil_awready(awready),

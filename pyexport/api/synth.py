@@ -8,7 +8,7 @@ from pyexport.api.predict import predict
 from pyexport.core import timing
 from pyexport.core.boards import DEFAULT_BAUD
 from pyexport.core.config import CoreConfig, parse_core
-from pyexport.core.design import Design, read_rtl
+from pyexport.core.design import Design, as_built, read_rtl
 from pyexport.core.fit import check_fit, fits, resolve_core, smallest_core
 from pyexport.core.synthesis.devices import Device, find_device
 from pyexport.core.synthesis.flow import Announce, map_to_cells, place_and_route
@@ -69,7 +69,7 @@ def synth(
         raise InputError("a bitstream needs place and route, for ECP5 or iCE40. Leave out -o.")
     if board:
         board.require_baud(baud)
-    config = _core_for(layers, chip) if core is None else resolve_core(core, layers)
+    config = as_built(_core_for(layers, chip) if core is None else resolve_core(core, layers), rtl)
     if model:
         check_fit(layers, config)
     chip.require_room(config)

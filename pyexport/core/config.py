@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
+from typing import Self
 
 from pyexport.support.errors import InputError
 
@@ -16,12 +17,19 @@ LIMITS = {
     "max_neurons": (2, 65536),
     "weight_depth": (2, 1 << 24),
     "tables": (1, 128),
+    "feeds": (1, 2),
+    "overlap": (0, 1),
 }
+# The parameters that change only the core's speed and area. The first release's RTL lacks them, and acts as these.
+PLAIN_TIMING = {"feeds": 1, "overlap": 0}
 
 
 @dataclass(frozen=True)
 class CoreConfig:
-    """The Verilog parameters of ``mlp_core``, in lower case. The defaults are the ``default`` core."""
+    """The Verilog parameters of ``mlp_core``, in lower case. The defaults are the Verilog's own.
+
+    They have the ``default`` core's capacities. The named core adds ``feeds=2, overlap=1`` for speed.
+    """
 
     lanes: int = 32
     weight_w: int = 8
@@ -32,6 +40,8 @@ class CoreConfig:
     max_neurons: int = 2048
     weight_depth: int = 13312
     tables: int = 4
+    feeds: int = 1
+    overlap: int = 0
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
@@ -63,6 +73,14 @@ class CoreConfig:
             names.append(",".join([name, *changes]))
         return min(names, key=len)
 
+    @property
+    def multipliers(self) -> int:
+        """In the MAC array."""
+        return self.lanes * self.feeds
+
+    def with_plain_timing(self) -> Self:
+        return replace(self, **PLAIN_TIMING)
+
     def tiles(self, neurons: int) -> int:
         return -(-neurons // self.lanes)
 
@@ -72,9 +90,10 @@ class CoreConfig:
 
 
 NAMED_CORES = {
-    "default": CoreConfig(),
+    "default": CoreConfig(feeds=2, overlap=1),
     "tiny": CoreConfig(lanes=3, acc_w=24, max_layers=8, max_width=256, max_neurons=256, weight_depth=2048, tables=1),
-    "wide": CoreConfig(weight_w=16, act_w=16, acc_w=48, tables=16),
+    "wide": CoreConfig(weight_w=16, act_w=16, acc_w=48, tables=16, feeds=2, overlap=1),
+    "fast": CoreConfig(lanes=128, weight_depth=4096, feeds=2, overlap=1),
 }
 
 

@@ -31,7 +31,7 @@ class Costs:
     time: float | None = None  # TensorFlow's, in microseconds
     memory: int | None = None  # bytes that TensorFlow allocated
     cycles: float | None = None
-    lane_use: float | None = None  # the share of the lanes' cycles that went into a neuron's sum
+    lane_use: float | None = None  # the share of the multipliers' cycles that went into a neuron's sum
     skipped_inputs: float | None = None
     stalls: float | None = None  # cycles in which the lanes had no input
     parts: tuple["Costs", ...] = ()
@@ -125,7 +125,7 @@ def with_counts(profile: Profile, layers: Sequence[Layer], core: CoreConfig, cou
     rows = []
     for row, layer, count in zip(profile.layers, layers, counts, strict=True):
         matmul, bias, requantise, *head = row.parts
-        filled = layer.outputs / (core.tiles(layer.outputs) * core.lanes)
+        filled = (layer.inputs - count.skipped_inputs) * layer.outputs / (count.mac_cycles * core.multipliers)
         matmul = replace(matmul, cycles=count.mac_cycles, lane_use=filled, skipped_inputs=count.skipped_inputs)
         # Most requantising overlaps the next tile's products. This is the part that the lanes wait for.
         waiting = count.cycles - count.mac_cycles
@@ -141,18 +141,14 @@ def modelled(bundle: Bundle, core: CoreConfig, inputs: Ints | None) -> Profile:
     """By the cycle model. With no ``inputs``, none is skipped."""
     layers, samples = bundle.layers, np.zeros((1, bundle.inputs), np.int64) if inputs is None else inputs
     kept = timing.kept_inputs(layers, samples, skip_zeros=inputs is not None)
-    cycles = timing.layer_cycles(layers, core, kept).mean(axis=0)
-    sustained = max(float(cycles.sum()), bundle.inputs)
-    cycles[0] -= timing.FIRST_FETCH
-    counts = [
-        LayerCounts(spent, taken * core.tiles(layer.outputs), layer.inputs - taken)
-        for layer, spent, taken in zip(layers, cycles.tolist(), kept.mean(axis=0).tolist(), strict=True)
-    ]
+    cycles, macs = timing.layer_cycles(layers, core, kept), timing.mac_cycles(layers, core, kept)
+    skipped = [layer.inputs for layer in layers] - kept
+    counts = [LayerCounts(*each) for each in np.mean([cycles, macs, skipped], axis=1).T.tolist()]
     return replace(
         with_counts(sizes(bundle), layers, core, counts),
         basis=f"by the cycle model, {describe_samples(inputs)}",
-        latency=float(cycles.sum()),
-        cycles_per_sample=sustained,
+        latency=sum(each.cycles for each in counts),
+        cycles_per_sample=timing.interval(layers, core, kept),
     )
 
 

@@ -1,11 +1,12 @@
 """The core's Verilog, with the parameters and preload files of one build."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import resources
 from pathlib import Path
 
-from pyexport.core.config import CoreConfig
+from pyexport.core.config import PLAIN_TIMING, CoreConfig
 from pyexport.simulators.interface import Sources
 from pyexport.support.cache import cache_key
 from pyexport.support.errors import InputError
@@ -14,6 +15,7 @@ from pyexport.support.files import PathLike
 TOP = "mlp_core"
 _COMPILED = (".v", ".sv")
 RTL_SUFFIXES = (*_COMPILED, ".vh", ".svh")
+_PARAMETER_LIST = re.compile(rb"\bmodule\s+%b\s*#\s*\(" % TOP.encode())
 
 
 def packaged(package: str, *suffixes: str, under: str = ".") -> dict[str, bytes]:
@@ -22,10 +24,7 @@ def packaged(package: str, *suffixes: str, under: str = ".") -> dict[str, bytes]
     return {str(Path(under, entry.name)): entry.read_bytes() for entry in entries if entry.name.endswith(suffixes)}
 
 
-def read_rtl(folder: PathLike | None) -> dict[str, bytes]:
-    """The core's sources: ours, or the user's copy in ``folder``."""
-    if folder is None:
-        return packaged("hdl", ".v")
+def _users_rtl(folder: PathLike) -> dict[str, bytes]:
     try:
         paths = sorted(path for path in Path(folder).iterdir() if path.suffix in RTL_SUFFIXES)
         sources = {path.name: path.read_bytes() for path in paths}
@@ -34,6 +33,33 @@ def read_rtl(folder: PathLike | None) -> dict[str, bytes]:
     if not any(TOP.encode() in text for text in sources.values()):
         raise InputError(f"{folder} has no Verilog file that defines {TOP}. Give --rtl a copy of hdl/.")
     return sources
+
+
+def _lacked(sources: Mapping[str, bytes]) -> dict[str, int]:
+    """The parameters that a copy of an earlier release does not have, with the values that it acts as."""
+    top = b"".join(text for text in sources.values() if _PARAMETER_LIST.search(text))
+    return {
+        key: value
+        for key, value in PLAIN_TIMING.items()
+        if top and not re.search(rb"\b%b\b" % key.upper().encode(), top)
+    }
+
+
+def read_rtl(folder: PathLike | None) -> dict[str, bytes]:
+    """The core's sources: ours, or the user's copy in ``folder``.
+
+    Benches and board tops set every parameter, so a copy is given those that it lacks. They do nothing there.
+    """
+    if folder is None:
+        return packaged("hdl", ".v")
+    sources = _users_rtl(folder)
+    added = "".join(f" parameter integer {key.upper()} = {value}," for key, value in _lacked(sources).items())
+    return {name: _PARAMETER_LIST.sub(rb"\g<0>" + added.encode(), text) for name, text in sources.items()}
+
+
+def as_built(core: CoreConfig, folder: PathLike | None) -> CoreConfig:
+    """What the RTL in ``folder`` becomes when it is given the parameters of ``core``."""
+    return core if folder is None else replace(core, **_lacked(_users_rtl(folder)))
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyexport.core import registers, timing
-from pyexport.core.config import CoreConfig
+from pyexport.core.config import LIMITS, PLAIN_TIMING, CoreConfig
 from pyexport.core.image import Image
-from pyexport.core.link import FLAG_LAST, FLAG_NOT_TAKEN, FLAG_UNKNOWN, Capture, CoreFault, Exchange, Link
+from pyexport.core.link import FLAG_LAST, FLAG_NOT_TAKEN, FLAG_UNKNOWN, Capture, CoreFault, Exchange, Link, Refusal
 from pyexport.core.mode import Mode
 from pyexport.core.registers import Register
 from pyexport.model import arithmetic
@@ -76,6 +76,20 @@ def _split_trace(frames: Words, layers: Sequence[Layer], first: int) -> dict[Pro
     return seen
 
 
+def read_parameters(link: Link) -> dict[str, int]:
+    """The fields of a ``CoreConfig``, as the core's registers give them."""
+    geometry = link.read(Register.GEOMETRY.address).to_bytes(4, "little")
+    found = dict(zip(LIMITS, geometry, strict=False))
+    for name in list(LIMITS)[len(geometry) :]:
+        try:
+            found[name] = link.read(Register[name.upper()].address)
+        except Refusal:
+            if name not in PLAIN_TIMING:
+                raise
+            found[name] = PLAIN_TIMING[name]
+    return found
+
+
 class Driver:
     def __init__(self, link: Link, core: CoreConfig) -> None:
         self._link, self._core = link, core
@@ -99,10 +113,9 @@ class Driver:
         """Check that this is the core we meant to build. Icarus only warns of a parameter it lacks."""
         self._expect(Register.ID, registers.CORE_ID, "this is not a pyexport core")
         self._expect(Register.VERSION, registers.MAP_VERSION, "the core has another register map")
-        built = {**self._core.parameters, "GEOMETRY": self._core.geometry}
-        for register in Register:
-            if register.name in built:
-                self._expect(register, built[register.name], f"the core is not {self._core.name}")
+        for name, found in read_parameters(self._link).items():
+            if found != (built := getattr(self._core, name)):
+                raise CoreFault(f"the core is not {self._core.name}: its {name.upper()} reads {found}, not {built}")
 
     def load(self, layers: Sequence[Layer], image: Image, preloaded: bool = False) -> None:
         """Send the image, unless the core started with it, and check that the core holds it."""
@@ -113,9 +126,12 @@ class Driver:
         self._expect(Register.CHECKSUM, image.checksum, "the core holds another model")
         self._layers = layers
 
-    def run(self, inputs: Ints, mode: Mode) -> Observed:
-        """Run integer samples of shape [samples, inputs]. Checks the framing, not the values."""
-        first, last = (0, len(self._layers) - 1) if mode.only_layer is None else (mode.only_layer,) * 2
+    def run(self, inputs: Ints, mode: Mode, depth: int | None = None) -> Observed:
+        """Run integer samples of shape [samples, inputs]. Checks the framing, not the values.
+
+        With a ``depth``, they go through only that many of the layers.
+        """
+        first, last = (0, (depth or len(self._layers)) - 1) if mode.only_layer is None else (mode.only_layer,) * 2
         layers = self._layers[first : last + 1]
         samples, outputs = len(inputs), layers[-1].outputs
         traced = sum(layer.outputs for layer in layers) if mode.trace else 0
@@ -141,7 +157,7 @@ class Driver:
         seen[Probe(last, Quantity.CLASS)] = _seen(results[:, -1:], results[:, -1:, 0].astype(np.int64))
         self._expect(Register.STATUS, registers.MODEL_VALID.encode(), "the core is not idle after the run")
         self._expect(Register.SAMPLES, (counted + samples) % (1 << 32), "the core miscounted its samples")
-        return Observed(seen, self._sustained_cycles(*inputs.shape))
+        return Observed(seen, self._sustained_cycles(layers, inputs, mode))
 
     def _enter(self, mode: Mode, layer_range: int) -> int:
         """Returns the count of samples so far."""
@@ -164,9 +180,10 @@ class Driver:
             fault.sample = min(len(capture.results) // (outputs + 1), samples - 1)
             raise
 
-    def _sustained_cycles(self, samples: int, inputs: int) -> int:
-        """The busy time less the first sample's arrival, which in a longer run overlaps the sample before.
+    def _sustained_cycles(self, layers: Sequence[Layer], inputs: Ints, mode: Mode) -> int:
+        """The busy time, less the part of the first sample that in a longer run overlaps the sample before.
 
         No run is faster than its inputs, which come one a cycle.
         """
-        return max(self.read(Register.BUSY_CYCLES) - inputs + timing.FIRST_FETCH, samples * inputs)
+        filling = timing.filling_cycles(layers, self._core, inputs[0], mode.skip_zeros)
+        return max(self.read(Register.BUSY_CYCLES) - filling, inputs.size)

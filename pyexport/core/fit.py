@@ -1,6 +1,7 @@
 """Whether a model fits a core, and which core to take when none is asked for."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from pyexport.core.config import LIMITS, NAMED_CORES, CoreConfig, parse_core
 from pyexport.model import arithmetic
@@ -108,7 +109,7 @@ def choose_core(layers: Sequence[Layer]) -> CoreConfig:
         have = getattr(base, key)
         settings[key] = have if need <= have else min(1 << (need - 1).bit_length(), limit)
     settings["weight_depth"] = max(settings["weight_depth"], settings["max_width"])
-    return CoreConfig(lanes=base.lanes, **settings)
+    return replace(base, **settings)
 
 
 def smallest_core(layers: Sequence[Layer], lanes: int) -> CoreConfig:

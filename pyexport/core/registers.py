@@ -27,9 +27,14 @@ class Register(Enum):
     CHECKSUM = 0x34, "read", "the current model's CRC-32; 0 with no model"
     SAMPLES = 0x38, "read, write", "counts samples finished; like the other counters, it can be set and wraps at 2^32"
     BUSY_CYCLES = 0x3C, "read, write", "counts cycles with `STATUS.BUSY` set"
-    MAC_CYCLES = 0x40, "read, write", "counts cycles in which the lanes took an input"
+    MAC_CYCLES = 0x40, "read, write", "counts cycles in which the lanes took inputs"
     SKIPPED_INPUTS = 0x44, "read, write", "counts layer inputs left out for being the zero point"
     STALL_CYCLES = 0x48, "read, write", "counts cycles in which an output stream held the core up"
+    FEEDS = 0x4C, "read", "the parameter of that name; a core that refuses this read has 1"
+    OVERLAP = 0x50, "read", "the parameter of that name; a core that refuses this read has 0"
+
+
+COUNTERS = (Register.SAMPLES, Register.BUSY_CYCLES, Register.MAC_CYCLES, Register.SKIPPED_INPUTS, Register.STALL_CYCLES)
 
 
 class Field(NamedTuple):

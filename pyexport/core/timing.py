@@ -1,7 +1,11 @@
-"""The core's timing at full rate, to the cycle, worked out from the reference's values alone."""
+"""The core's timing at full rate, to the cycle, worked out from the reference's values alone.
+
+A layer has a front, which feeds the lanes, and a back, which drains and requantises them: see hdl/mlp_sequencer.v.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +14,11 @@ from pyexport.model import reference
 from pyexport.model.layer import Layer
 from pyexport.support.arrays import Ints
 
-_TILE_TURNAROUND = 10  # from a tile's last input to the first cycle in which its lanes can drain
-_LAYER_PIPELINE = 37  # feeding, multiplying, requantising, and fetching the next descriptor
-_FETCH = 10  # the part of that which follows the layer's last value
-FIRST_FETCH = 8  # what a lone sample saves, as its first descriptor is fetched before it comes
+_MAC_PIPELINE = 10  # from a tile's last inputs to the first cycle in which its lanes can drain
+_BACK_PIPELINE = 18  # from draining a layer's last neuron to the layer's end
+_FETCH = 10  # from the front leaving a layer to its starting the next
+_LIST_SETTLES = 2  # from a layer's end to the first cycle in which the next can take its last inputs
+_WARM_UP = 3  # samples, after which a core that began idle runs as it will for ever
 
 
 @dataclass(frozen=True)
@@ -25,45 +30,113 @@ class Counts:
     skipped_inputs: int
 
 
+class _Moments(NamedTuple):
+    """The cycles in which a layer's front moved on, its last neuron was drained, and it ended."""
+
+    left: int
+    drained: int
+    ended: int
+
+
+_LONG_AGO = _Moments(-_FETCH, -1, 0)
+
+
 def kept_inputs(layers: Sequence[Layer], inputs: Ints, skip_zeros: bool) -> Ints:
     """Of shape [samples, layers]."""
     takes = [inputs, *(values.activations for values in reference.run_layers(layers[:-1], inputs))]
-    kept = [
-        ((each != layer.input.zero) | (not skip_zeros)).sum(axis=1) for layer, each in zip(layers, takes, strict=True)
-    ]
-    return np.asarray(np.maximum(np.column_stack(kept), 1))
+    kept = [_kept(layer, each, skip_zeros) for layer, each in zip(layers, takes, strict=True)]
+    return np.column_stack(kept)
+
+
+def _kept(layer: Layer, inputs: Ints, skip_zeros: bool) -> Ints:
+    return np.asarray(np.maximum(((inputs != layer.input.zero) | (not skip_zeros)).sum(axis=1), 1))
+
+
+def mac_cycles(layers: Sequence[Layer], core: CoreConfig, kept: Ints) -> Ints:
+    """Of shape [samples, layers], as ``kept`` is."""
+    return np.asarray(-(-kept // core.feeds) * [core.tiles(layer.outputs) for layer in layers])
+
+
+def _in_last_tile(outputs: int, core: CoreConfig) -> int:
+    return (outputs - 1) % core.lanes + 1
+
+
+def hidden_cycles(layer: Layer, core: CoreConfig) -> int:
+    """How long before a hidden layer of a lone sample ends, the front moves on to the next."""
+    return core.overlap * (_MAC_PIPELINE + _in_last_tile(layer.outputs, core) + _BACK_PIPELINE - 2)
+
+
+def _layer(core: CoreConfig, kept: int, outputs: int, before: _Moments, ready: int | None, is_last: bool) -> _Moments:
+    """``ready`` is when a first layer's sample can start. Any other layer reads what the one ``before`` writes."""
+    groups, tiles = -(-kept // core.feeds), core.tiles(outputs)
+    start = max(before.left + _FETCH, ready or 0)
+    back_start = max(start, before.ended)
+    # A tile's last group waits for its list, and for the lanes' sums to be drained.
+    fed = max(start + groups, before.drained + 1, before.ended + _LIST_SETTLES if ready is None else 0)
+    draining = max(fed + _MAC_PIPELINE, back_start + 1)
+    if tiles > 1:
+        fed = max(fed + groups, draining + core.lanes) + (tiles - 2) * max(groups, core.lanes + _MAC_PIPELINE)
+        draining = fed + _MAC_PIPELINE
+    drained = draining + _in_last_tile(outputs, core) - 1
+    ended = drained + _BACK_PIPELINE + is_last  # the class takes a cycle
+    return _Moments(max(fed, back_start) + 1 if core.overlap else ended, drained, ended)
+
+
+def _schedule(
+    layers: Sequence[Layer], core: CoreConfig, kept: Sequence[Sequence[int]], waiting: bool = False
+) -> list[list[_Moments]]:
+    """For each sample and layer. The samples come back to back to an idle core from cycle 0, or are all ``waiting``."""
+    sizes, inputs = [layer.outputs for layer in layers], 0 if waiting else layers[0].inputs
+    samples: list[list[_Moments]] = []
+    arrived, latest = 0, _LONG_AGO
+    for sample in kept:
+        # A sample needs one of the two banks, which the first layer of the last sample but one frees.
+        arrived = max(arrived, samples[-2][0].left + 1 if len(samples) > 1 else 0) + inputs
+        samples.append([])
+        for index, (count, outputs) in enumerate(zip(sample, sizes, strict=True)):
+            latest = _layer(core, count, outputs, latest, None if index else arrived + 1, index == len(sizes) - 1)
+            samples[-1].append(latest)
+    return samples
 
 
 def layer_cycles(layers: Sequence[Layer], core: CoreConfig, kept: Ints) -> Ints:
-    """From each layer's start to the next one's. Of shape [samples, layers], as ``kept`` is."""
-    tiles = np.array([core.tiles(layer.outputs) for layer in layers])
-    in_last_tile = np.array([layer.outputs for layer in layers]) - (tiles - 1) * core.lanes
-    cycles = kept + (tiles - 1) * np.maximum(kept, core.lanes + _TILE_TURNAROUND) + in_last_tile + _LAYER_PIPELINE
-    cycles[:, -1] += 1  # the class
-    return np.asarray(cycles)
+    """Each layer's share of the time from a lone sample's last input to its class. Of the shape of ``kept``.
+
+    A layer's share ends when the front moves on, so it holds all of its own products and none of the next one's.
+    """
+    lone = (_schedule(layers, core, [sample])[0] for sample in kept.tolist())
+    ends = [[layers[0].inputs - 1, *(each.left for each in hidden), last.ended] for *hidden, last in lone]
+    return np.diff(ends)
 
 
 def counts(layers: Sequence[Layer], core: CoreConfig, inputs: Ints, skip_zeros: bool = True) -> Counts:
     """For samples that arrive back to back at an idle core, whose outputs are never stalled."""
     kept = kept_inputs(layers, inputs, skip_zeros)
-    arrived, free, emptied = 0, 0, [0, 0]
-    for cycles in layer_cycles(layers, core, kept).tolist():
-        # A sample needs one of the two banks, which the first layer of the last sample but one frees.
-        arrived = max(arrived, emptied[-2]) + layers[0].inputs
-        start = max(arrived + 1, free)
-        emptied.append(start + cycles[0] - _FETCH + 1)
-        free = start + sum(cycles)
     return Counts(
-        busy_cycles=free - _FETCH + 1,
-        mac_cycles=int((kept * [core.tiles(layer.outputs) for layer in layers]).sum()),
+        busy_cycles=_schedule(layers, core, kept.tolist())[-1][-1].ended + 1,
+        mac_cycles=int(mac_cycles(layers, core, kept).sum()),
         skipped_inputs=int(len(inputs) * sum(layer.inputs for layer in layers) - kept.sum()),
     )
 
 
+def interval(layers: Sequence[Layer], core: CoreConfig, kept: Ints) -> float:
+    """The mean time between the samples' ends in an endless run. None takes less than its inputs take to come."""
+    rows = kept.tolist()
+    ends = [sample[-1].ended for sample in _schedule(layers, core, rows[-1:] * _WARM_UP + rows)]
+    return max((ends[-1] - ends[_WARM_UP - 1]) / len(rows), layers[0].inputs)
+
+
+def filling_cycles(layers: Sequence[Layer], core: CoreConfig, sample: Ints, skip_zeros: bool) -> int:
+    """What a run that starts with ``sample`` spends on filling an idle core, and an endless run would not."""
+    # Later layers take the same time in both, so any count of their inputs will do.
+    kept = [int(_kept(layers[0], sample[None], skip_zeros)[0]), *[1] * (len(layers) - 1)]
+    first, *_, before, last = (each[-1].ended for each in _schedule(layers, core, [kept] * _WARM_UP, waiting=True))
+    return layers[0].inputs + first + 1 - (last - before)
+
+
 def sustained_cycles(layers: Sequence[Layer], core: CoreConfig, inputs: Ints, skip_zeros: bool = True) -> float:
-    """What each of these samples adds to an endless run. None takes less time than its inputs take to come."""
-    cycles = layer_cycles(layers, core, kept_inputs(layers, inputs, skip_zeros)).sum(axis=1)
-    return max(float(cycles.mean()), layers[0].inputs)
+    """What each of these samples adds to an endless run."""
+    return interval(layers, core, kept_inputs(layers, inputs, skip_zeros))
 
 
 def dense_cycles(layers: Sequence[Layer], core: CoreConfig) -> float:

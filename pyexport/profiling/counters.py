@@ -29,8 +29,9 @@ _TIMEOUT = 600.0
 
 
 def _checked_run(driver: Driver, layers: Sequence[Layer], inputs: Ints, mode: Mode) -> Observed:
-    observed = driver.run(inputs, mode)
-    if first := score(reference.run_layers(layers, inputs), observed.seen, first_layer=mode.only_layer or 0).first:
+    """``layers`` are the first of the model's."""
+    observed = driver.run(inputs, mode, depth=len(layers))
+    if first := score(reference.run_layers(layers, inputs), observed.seen).first:
         raise CoreFault(f"a value of layer {first.layer} is wrong")
     return observed
 
@@ -44,19 +45,17 @@ def _lone_samples(driver: Driver, layers: Sequence[Layer], inputs: Ints, mode: M
     return np.asarray(np.mean(readings, axis=0) - [layers[0].inputs, 0, 0])
 
 
-def _layer_counts(driver: Driver, layers: Sequence[Layer], inputs: Ints, mode: Mode) -> list[costs.LayerCounts]:
-    counts = []
-    for index, layer in enumerate(layers):
-        cycles, *others = _lone_samples(driver, [layer], inputs, replace(mode, only_layer=index)).tolist()
-        # Alone, every layer has its descriptor waiting and spends a cycle on a class.
-        cycles += timing.FIRST_FETCH * (index > 0) - (index < len(layers) - 1)
-        counts.append(costs.LayerCounts(cycles, *others))
-        inputs = reference.run_layers([layer], inputs)[0].activations
-    return counts
+def _layer_counts(
+    driver: Driver, core: CoreConfig, layers: Sequence[Layer], inputs: Ints, mode: Mode
+) -> list[costs.LayerCounts]:
+    """Layers may overlap, so each is measured by what it adds to those before it."""
+    totals = np.array([_lone_samples(driver, layers[: index + 1], inputs, mode) for index in range(len(layers))])
+    # A run that stops early spends a cycle on a class, and has no next layer to hide its drain behind.
+    totals[:-1, 0] -= [1 + timing.hidden_cycles(layer, core) for layer in layers[:-1]]
+    return [costs.LayerCounts(*each) for each in np.diff(totals, axis=0, prepend=0).tolist()]
 
 
 def measure_core(bundle: Bundle, core: CoreConfig, inputs: Ints | None, target: str) -> costs.Profile:
-    """The latency is measured apart from the layers, so that their sum is a check."""
     layers, image, simulator = bundle.layers, pack(bundle.layers, core), SIMULATORS[target]
     mode = Mode(trace=False, skip_zeros=inputs is not None)
     samples = np.zeros((1, bundle.inputs), np.int64) if inputs is None else inputs
@@ -66,8 +65,7 @@ def measure_core(bundle: Bundle, core: CoreConfig, inputs: Ints | None, target: 
         try:
             driver.identify()
             driver.load(layers, image)
-            counts = _layer_counts(driver, layers, samples, mode)
-            latency = float(_lone_samples(driver, layers, samples, mode)[0])
+            counts = _layer_counts(driver, core, layers, samples, mode)
             bursts = (samples[at : at + simulator.batch] for at in range(0, len(samples), simulator.batch))
             sustained = sum(_checked_run(driver, layers, burst, mode).sustained_cycles for burst in bursts)
         except CoreFault as fault:
@@ -75,6 +73,6 @@ def measure_core(bundle: Bundle, core: CoreConfig, inputs: Ints | None, target: 
     return replace(
         costs.with_counts(costs.sizes(bundle), layers, core, counts),
         basis=f"from its counters, simulated in {launch.tool}, {costs.describe_samples(inputs)}",
-        latency=latency,
+        latency=sum(each.cycles for each in counts),
         cycles_per_sample=sustained / len(samples),
     )

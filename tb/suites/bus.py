@@ -10,14 +10,12 @@ from cocotbext.axi.axil_channels import AxiLiteARTransaction, AxiLiteAWTransacti
 from pyexport.core import registers
 from pyexport.core.image import pack
 from pyexport.core.mode import Mode
-from pyexport.core.registers import Register
+from pyexport.core.registers import COUNTERS, Register
 from pyexport.verification.stimulus.bad_images import chain, plain_layers
 
 from .faults import SIZES, loaded
 from .harness import ROUNDS, Harness
 from .plan import LONG_STALL
-
-COUNTERS = [each for each in Register if each.address >= Register.SAMPLES.address]
 
 
 async def raw_write(bench: Harness, address: int, value: int, strobes: int = 0xF) -> int:

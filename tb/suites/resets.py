@@ -88,7 +88,7 @@ async def the_registers_keep_only_what_the_manual_says(dut: Any, kind: str) -> N
     bench = await loaded(dut, SIZES)
     await bench.check(bench.inputs(2, layer=1), Mode(skip_zeros=False, only_layer=1), pacing_seed=1)
     kept = [Register.CONTROL, Register.LAYER_RANGE, Register.CHECKSUM]
-    cleared = [each for each in Register if each.address >= Register.SAMPLES.address]
+    cleared = registers.COUNTERS
     before = [await bench.get(each) for each in kept]
     for counter in cleared:
         await bench.set(counter, 0xFFFFFFFF)

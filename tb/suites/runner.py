@@ -17,7 +17,7 @@ from pyexport.support.errors import ToolError
 SUITES = ("bus", "faults", "corners", "shapes", "resets")
 # Small enough to fill in a test. Its memories are not powers of two, and rows and biases take two words.
 SMALL_CORE = parse_core(
-    "tiny,lanes=3,weight_w=12,acc_w=36,max_layers=128,max_width=128,max_neurons=200,weight_depth=4200,tables=3"
+    "default,lanes=3,weight_w=12,acc_w=36,max_layers=128,max_width=128,max_neurons=200,weight_depth=4200,tables=3"
 )
 
 

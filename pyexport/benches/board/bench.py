@@ -55,7 +55,8 @@ def open_bench(setup: Setup, bundle: Bundle) -> Iterator[BoardBench]:
             raise InputError("--rtl can't change a board's bitstream. Give it to `pyexport synth`, or use --port sim.")
         with closing(SerialLink(port, setup.baud)) as link:
             core = link.core
-        if asked not in (None, core):
+        # A bitstream of the first release holds its named core without the parameters for speed.
+        if asked and core not in (asked, asked.with_plain_timing()):
             raise InputError(
                 f"the board on {port} holds core {core.name}, not {setup.core}. Leave out --core to use it."
             )

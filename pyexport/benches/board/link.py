@@ -1,7 +1,6 @@
 """The driver's link, over the UART bridge."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 
 import numpy as np
 
@@ -9,7 +8,8 @@ from pyexport.benches.board.frames import MOST_PAYLOAD, Code, Frame
 from pyexport.benches.board.transport import LinkError, Transport
 from pyexport.core import registers
 from pyexport.core.config import CoreConfig
-from pyexport.core.link import FLAG_LAST, RESULT_WORDS, TRACE_WORDS, Capture, CoreFault, Exchange
+from pyexport.core.driver import read_parameters
+from pyexport.core.link import FLAG_LAST, RESULT_WORDS, TRACE_WORDS, Capture, CoreFault, Exchange, Refusal
 from pyexport.core.registers import Register
 from pyexport.support.arrays import Words
 from pyexport.support.errors import InputError
@@ -49,19 +49,17 @@ class SerialLink:
             found = self.read(Register.ID.address), self.read(Register.VERSION.address)
             if found != (registers.CORE_ID, registers.MAP_VERSION):
                 raise CoreFault(f"its ID is {found[0]:#x} and its register map is version {found[1]}")
-            geometry = self.read(Register.GEOMETRY.address).to_bytes(4, "little")
-            capacities = [
-                self.read(Register[each.name.upper()].address) for each in fields(CoreConfig)[len(geometry) :]
-            ]
-            return CoreConfig(*geometry, *capacities)
+            return CoreConfig(**read_parameters(self))
         except (CoreFault, InputError) as error:
             raise LinkError(f"the board on {port} has another bitstream: {error}. Run `pyexport synth`.") from error
 
     def _register(self, code: Code, address: int, payload: bytes) -> int:
         answer = self.transport.ask(code, address, payload)
+        access = f"a {code.name.lower()} of register {address:#04x}"
+        if answer.code == Code.REFUSED:
+            raise Refusal(f"the core refused {access}")
         if answer.code != Code.DONE:
-            did = "refused" if answer.code == Code.REFUSED else "did not answer"
-            raise CoreFault(f"the core {did} a {code.name.lower()} of register {address:#04x}")
+            raise CoreFault(f"the core did not answer {access}")
         return int.from_bytes(answer.payload, "little")
 
     def read(self, address: int) -> int:

@@ -10,7 +10,7 @@ from pyexport.benches.core.session import CoreSession
 from pyexport.benches.core.simulation import Simulation
 from pyexport.benches.interface import Ready, Setup, Traits, lacks_of
 from pyexport.core.config import NAMED_CORES
-from pyexport.core.design import Design, read_rtl
+from pyexport.core.design import Design, as_built, read_rtl
 from pyexport.core.fit import fits, resolve_core
 from pyexport.core.image import pack
 from pyexport.core.preload import read_preload_files
@@ -64,6 +64,6 @@ def open_bench(setup: Setup, bundle: Bundle) -> Iterator[CoreBench]:
         setup.refuse("--preload", "inject_weight_fault", *(["target"] if setup.target == NETLIST else []))
     if setup.target == NETLIST and core is None and fits(layers, NAMED_CORES["tiny"]):
         core = "tiny"
-    image = pack(layers, resolve_core(core, layers), setup.inject_weight_fault)
+    image = pack(layers, as_built(resolve_core(core, layers), setup.rtl), setup.inject_weight_fault)
     preload = {} if setup.preload is None else read_preload_files(image, setup.preload)
     yield CoreBench(setup, Design(image.core, read_rtl(setup.rtl), preload), Model(layers, image, bool(preload)))

@@ -75,14 +75,13 @@ class Device:
                 f"core {core.name} needs at least {rams:,} block RAMs, and {self.name} has {have.block_rams:g}. "
                 f"{change} a larger device."
             )
-        if core.lanes > (lanes := self.most_lanes(core)):
+        others = self.family.other_dsps[core.acc_w > 32]
+        if core.multipliers > (spare := have.dsps - others):
+            change = "feeds=1" if core.lanes <= spare else f"lanes={spare // core.feeds}"
             raise InputError(
-                f"core {core.name} needs {core.lanes + have.dsps - lanes} DSPs, and {self.name} has {have.dsps}. "
-                f"Give the core lanes={lanes}, or use a larger device."
+                f"core {core.name} needs {core.multipliers + others} DSPs, and {self.name} has {have.dsps}. "
+                f"Give the core {change}, or use a larger device."
             )
-
-    def most_lanes(self, core: CoreConfig) -> int:
-        return self.capacity.dsps - self.family.other_dsps[core.acc_w > 32]
 
 
 def _ecp5(size: int, capacity: Area, core: str) -> Device:

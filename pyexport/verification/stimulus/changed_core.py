@@ -23,7 +23,6 @@ from pyexport.verification.stimulus.synthetic import corner_layer, random_inputs
 
 _THOROUGH_EFFORT = 10_000_000  # a simulator this fast gets every corner, and a slower one a sample of each kind
 _MOST_ROWS = 1 << 16
-_COUNTERS = [each for each in Register if each.address >= Register.SAMPLES.address]
 _CLEAR_ERROR = Write(Register.COMMAND.address, registers.CLEAR_ERROR.encode())
 _ALL_ONES = (1 << 32) - 1
 
@@ -134,15 +133,15 @@ class ChangedCore:
         yield usual.on_probe("the counters read", usual.some(2), stalling, *counted)
         stalled = Expect(Register.STALL_CYCLES.address, range(40 * sum(each.outputs + 1 for each in probe)))
         cleared: list[Action] = [Write(Register.COMMAND.address, registers.CLEAR_COUNTERS.encode())]
-        cleared += [reads(each, 0) for each in _COUNTERS]
+        cleared += [reads(each, 0) for each in COUNTERS]
         written: list[Action] = [stalled, control(False)]
         for pattern in (0x5555_5555, 0xAAAA_AAAA, 0x0F33_C396, _ALL_ONES):
-            words = {each: (pattern << at | pattern >> 32 - at) & _ALL_ONES for at, each in enumerate(_COUNTERS)}
+            words = {each: (pattern << at | pattern >> 32 - at) & _ALL_ONES for at, each in enumerate(COUNTERS)}
             for each, word in words.items():
                 written += [Write(each.address, word), reads(each, word)]
             written += [reads(each, word) for each, word in words.items()]
         yield usual.on_probe("the counters set", inputs, AS_LOADED, *written)
-        wrapped = [Expect(each.address, range(4 * dense.busy_cycles)) for each in _COUNTERS[:-1]]
+        wrapped = [Expect(each.address, range(4 * dense.busy_cycles)) for each in COUNTERS[:-1]]
         yield usual.on_probe("the counters wrapped and cleared", inputs, AS_LOADED, *wrapped, *cleared)
 
     @property

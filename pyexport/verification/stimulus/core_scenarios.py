@@ -68,7 +68,7 @@ class CoreScenarios:
 
     def _defaults(self) -> Iterator[Scenario]:
         """No register is written, as most integrators write none."""
-        counters = [reads(each, 0) for each in Register if each.address >= Register.SAMPLES.address]
+        counters = [reads(each, 0) for each in registers.COUNTERS]
         name = "no register written since a reset"
         yield self.on_probe(name, self.some(3), AS_LOADED, Reset(quiet=4), Load(), *counters)
         paced = replace(AS_LOADED, pacing=Pacing.random(self.rng))
