@@ -39,7 +39,7 @@ module mlp_mac_array #(
     reg [4:1] valid;
     reg [5:1] last;
     reg       active;       // stage 5 or 6 has work
-    reg       mid_tile;     // stage 6 adds the products
+    reg       adding;       // stage 6 adds the products
     reg       tile_end;     // stage 6 adds the last ones and starts again from zero
 
     mlp_weight_ram #(
@@ -55,26 +55,29 @@ module mlp_mac_array #(
         valid              <= {valid[3:1], in_valid};
         {sums_ready, last} <= {last, in_last};
         active             <= |valid[4:3];
-        mid_tile           <= valid[4] && !last[4];
+        adding             <= valid[4];
         tile_end           <= last[4];
 
         // A tile's end that nobody reads clears the accumulators, so they need no reset of their own.
         if (!rst_n) begin
             valid                        <= 4'b0000;
             {sums_ready, last}           <= 6'b000000;
-            {active, mid_tile, tile_end} <= 3'b101;
+            {active, adding, tile_end}   <= 3'b111;
         end
     end
 
     // Plain registers, written as arrays: Icarus reads an array word faster than a signal, and would
     // rebuild one wide vector whenever any lane changed. Verilator is faster with the plain ones,
-    // and warns where it can't split them, as under cocotb's --public-flat-rw.
+    // and warns where it can't split them, as under cocotb's --public-flat-rw. Each is written in one
+    // place and after its last use, which spares Verilator a copy of it in every cycle.
     /* verilator lint_off SPLITVAR */
     (* mem2reg *) reg signed [ACC_W-1:0] products[0:LANES-1] /* verilator split_var */;
     (* mem2reg *) reg signed [ACC_W-1:0] accumulators[0:LANES-1] /* verilator split_var */;
     /* verilator lint_on SPLITVAR */
-    (* mem2reg *) reg signed [ACC_W-1:0] sums[0:LANES-1];
-    assign sum = sums[lane];
+
+    // These change only once a tile, so one vector costs nothing.
+    reg [LANES*ACC_W-1:0] sums;
+    assign sum = sums[lane*ACC_W+:ACC_W];
 
     wire        [ROW_W-1:0]     row     = rows[0+:ROW_W];
     wire signed [OPERAND_W-1:0] operand = operands_4[0+:OPERAND_W];
@@ -85,12 +88,8 @@ module mlp_mac_array #(
             for (n = 0; n < LANES; n = n + 1) begin : g_lane
                 always @(posedge clk) begin
                     if (active) begin
-                        if (mid_tile) begin
-                            accumulators[n] <= accumulators[n] + products[n];
-                        end else if (tile_end) begin
-                            sums[n]         <= accumulators[n] + products[n];
-                            accumulators[n] <= 0;
-                        end
+                        if (tile_end) sums[n*ACC_W+:ACC_W] <= accumulators[n] + products[n];
+                        if (adding) accumulators[n] <= tile_end ? 0 : accumulators[n] + products[n];
                         products[n] <= operand * $signed(row[n*WEIGHT_W+:WEIGHT_W]);
                     end
                 end
@@ -106,12 +105,8 @@ module mlp_mac_array #(
             for (n = 0; n < LANES; n = n + 1) begin : g_lane
                 always @(posedge clk) begin
                     if (active) begin
-                        if (mid_tile) begin
-                            accumulators[n] <= accumulators[n] + products[n] + products_b[n];
-                        end else if (tile_end) begin
-                            sums[n]         <= accumulators[n] + products[n] + products_b[n];
-                            accumulators[n] <= 0;
-                        end
+                        if (tile_end) sums[n*ACC_W+:ACC_W] <= accumulators[n] + products[n] + products_b[n];
+                        if (adding) accumulators[n] <= tile_end ? 0 : accumulators[n] + products[n] + products_b[n];
                         products[n]   <= operand * $signed(row[n*WEIGHT_W+:WEIGHT_W]);
                         products_b[n] <= operand_b * $signed(row_b[n*WEIGHT_W+:WEIGHT_W]);
                     end
