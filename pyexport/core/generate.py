@@ -1,9 +1,11 @@
 """Writes the register map into the Verilog and the docs. ``make generate`` runs it in a checkout."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
-from pyexport.core.registers import CORE_ID, FIELDS, MAP_VERSION, ErrorCode, Register
+from pyexport.core.registers import CORE_ID, FIELDS, MAP_VERSION, SOFT_RESET, ErrorCode, Register
+from pyexport.core.wrappers import BEAT_FLAGS, WRAPPER_ID, Event, WrapperRegister
 
 _BLOCK = re.compile(r"(BEGIN GENERATED[^\n]*\n).*?(^[^\n]*END GENERATED)", re.DOTALL | re.MULTILINE)
 
@@ -18,17 +20,25 @@ def _error_constants(of_images: bool) -> list[str]:
     return _localparams("[3:0]", {f"ERROR_{error.name}": f"4'd{error.code}" for error in errors})
 
 
+def _addresses(registers: Iterable[Register | WrapperRegister]) -> list[str]:
+    return _localparams("[7:0]", {f"ADDR_{each.name}": f"8'h{each.address:02X}" for each in registers})
+
+
 def _register_constants() -> list[str]:
     return [
         *_localparams("[31:0]", {"CORE_ID": f"32'h{CORE_ID:08X}", "MAP_VERSION": f"32'd{MAP_VERSION}"}),
-        *_localparams("[7:0]", {f"ADDR_{each.name}": f"8'h{each.address:02X}" for each in Register}),
+        *_addresses(Register),
         *_localparams("integer", {f"{each.register.name}_{each.name}": str(each.offset) for each in FIELDS}),
     ]
 
 
+def _register_table(registers: Iterable[Register | WrapperRegister]) -> list[str]:
+    rows = [f"| `0x{each.address:02X}` | `{each.name}` | {each.access} | {each.meaning} |" for each in registers]
+    return ["| Address | Register | Access | Meaning |", "|---|---|---|---|", *rows]
+
+
 def _markdown() -> list[str]:
-    lines = ["| Address | Register | Access | Meaning |", "|---|---|---|---|"]
-    lines += [f"| `0x{each.address:02X}` | `{each.name}` | {each.access} | {each.meaning} |" for each in Register]
+    lines = _register_table(Register)
     lines += ["", "## Fields", "", "| Field | Bits | Meaning |", "|---|---|---|"]
     for field in FIELDS:
         bits = f"{field.offset + field.width - 1}:{field.offset}" if field.width > 1 else field.offset
@@ -38,6 +48,28 @@ def _markdown() -> list[str]:
     return lines + [f"| {error.code} | `{error.name}` | {error.meaning} |" for error in ErrorCode]
 
 
+def _wrapper_blocks() -> dict[str, list[str]]:
+    for_images = (WrapperRegister.IMAGE, WrapperRegister.IMAGE_LAST)
+    return {
+        "hdl/system/mlp_write_tap.v": [
+            *_addresses((Register.COMMAND, *for_images)),
+            *_localparams("integer", {"COMMAND_SOFT_RESET": str(SOFT_RESET.offset)}),
+        ],
+        "hdl/system/mlp_read_share.v": _addresses([Register.ERROR]),
+        "hdl/system/mlp_stream_registers.v": [
+            *_localparams("[31:0]", {"WRAPPER_ID": f"32'h{WRAPPER_ID:08X}"}),
+            *_addresses(each for each in WrapperRegister if each not in for_images),
+            *_localparams("integer", {f"EVENT_{each.name}": str(each.bit) for each in Event}),
+            *_localparams("integer", {f"BEAT_{name}": str(bit) for name, bit in BEAT_FLAGS.items()}),
+        ],
+        "docs/integration.md": [
+            *_register_table(WrapperRegister),
+            *("", "| Bit | Event | Cause |", "|---|---|---|"),
+            *(f"| {each.bit} | `{each.name}` | {each.meaning} |" for each in Event),
+        ],
+    }
+
+
 def regenerated(root: Path) -> dict[Path, str]:
     """What each file with a generated block should hold."""
     blocks = {
@@ -45,6 +77,7 @@ def regenerated(root: Path) -> dict[Path, str]:
         "hdl/mlp_loader.v": _error_constants(of_images=True),
         "hdl/mlp_intake.v": _error_constants(of_images=False),
         "docs/registers.md": _markdown(),
+        **_wrapper_blocks(),
     }
     texts = {}
     for name, lines in blocks.items():

@@ -25,9 +25,11 @@ module channel_rules #(
     end
 endmodule
 
-// An AXI4-Lite slave gives one response for each request: never before it, and within two cycles of it
-// whether or not READY is high.
-module axil_slave_rules (
+// An AXI4-Lite slave gives one response for each request: never before it, and soon after it whether or not READY is
+// high. A write's takes two cycles.
+module axil_slave_rules #(
+    parameter integer READ_CYCLES = 2
+) (
     input wire        clk, rst_n,
     input wire        awvalid, awready, wvalid, wready, bvalid, bready, arvalid, arready, rvalid, rready,
     input wire [7:0]  awaddr, araddr,
@@ -41,7 +43,8 @@ module axil_slave_rules (
     channel_rules #(8, 0)  u_ar (clk, rst_n, arvalid, arready, araddr);
     channel_rules #(34, 1) u_r  (clk, rst_n, rvalid, rready, {rresp, rdata});
 
-    reg       started = 1'b0, write_waited, read_waited;
+    reg       started = 1'b0, write_waited;
+    reg [2:0] read_waited;                  // cycles
     reg [1:0] addresses, words, reads;      // accepted, and not yet answered
 
     always @(posedge clk) begin
@@ -50,14 +53,14 @@ module axil_slave_rules (
         words        <= words + (wvalid && wready) - (bvalid && bready);
         reads        <= reads + (arvalid && arready) - (rvalid && rready);
         write_waited <= addresses != 0 && words != 0 && !bvalid;
-        read_waited  <= reads != 0 && !rvalid;
+        read_waited  <= reads != 0 && !rvalid ? read_waited + 3'd1 : 3'd0;
         if (!rst_n) {addresses, words, reads, write_waited, read_waited} <= 0;
 
         if (started) begin
             if (bvalid) assert (addresses != 0 && words != 0);
             if (rvalid) assert (reads != 0);
             if (write_waited) assert (bvalid);
-            if (read_waited) assert (rvalid);
+            if (read_waited >= READ_CYCLES - 1) assert (rvalid);
 
             // READY is low only while a request waits, so nothing is lost or refused for ever.
             assert (addresses == 2'd0 + !awready + bvalid);

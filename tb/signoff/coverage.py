@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +14,13 @@ import click
 from pyexport.benches.core.builds import native_build
 from pyexport.cli.output import console
 from pyexport.core.design import Design, read_rtl
+from pyexport.core.wrappers import wrapper_rtl
 from pyexport.reports.text import show_line, show_table
 from pyexport.simulators import verilator
 from pyexport.simulators.verilator import VERILATOR_COCOTB
 from pyexport.support.errors import GateError
 
-from ..suites import plan, runner
+from ..suites import plan, runner, wrapper_runs
 from . import program, stimulus
 
 TARGETS = {"line": 1.0, "branch": 1.0, "toggle": 0.95, "functional": 1.0}
@@ -48,10 +50,13 @@ def read_counts(path: Path) -> Counter[Point]:
     return counts
 
 
-def _run_suites(design: Design, folder: Path) -> Counter[Point]:
-    cases = runner.build("verilator", design, _FLAGS).run([*runner.SUITES, "plan"], folder)
+def _require_passed(cases: list[runner.Case]) -> None:
     if failed := [case for case in cases if case.failure]:
         raise GateError(f"{failed[0].name} failed, so its coverage would mean nothing: {failed[0].failure}")
+
+
+def _run_suites(design: Design, folder: Path) -> Counter[Point]:
+    _require_passed(runner.build("verilator", design, _FLAGS).run([*runner.SUITES, "plan"], folder))
     counts = read_counts(folder / "coverage.dat")
     for name, bins in json.loads((folder / plan.RESULTS).read_text()).items():
         counts.update({Point("functional", name, 0, each): count for each, count in bins.items()})
@@ -65,6 +70,14 @@ def _run_native(design: Design, folder: Path) -> Counter[Point]:
     if failure := stimulus.first_failure(launch, design.core, list(stimulus.models(design.core))):
         raise GateError(f"the native bench failed, so its coverage would mean nothing: {failure}")
     return read_counts(folder / "native.dat")
+
+
+def _run_wrapper(name: str, design: Design, folder: Path) -> Counter[Point]:
+    """Only the wrappers' own files count here: the core has to be covered by its own benches."""
+    (folder / name).mkdir()
+    _require_passed(wrapper_runs.RUNS[name].run("verilator", design.sources, folder / name, _FLAGS))
+    counts, files = read_counts(folder / name / "coverage.dat"), wrapper_rtl()
+    return Counter({point: count for point, count in counts.items() if point.file in files})
 
 
 def judge(counts: Counter[Point]) -> bool:
@@ -90,10 +103,11 @@ def judge(counts: Counter[Point]) -> bool:
 @program.rtl_option
 @program.jobs_option
 def main(rtl: str | None, jobs: int) -> bool:
-    """Measure what the cocotb suites and the native harness reach."""
+    """Measure what the cocotb suites and the native harness reach, in the core and its wrappers."""
     design, counts = Design(runner.SMALL_CORE, read_rtl(rtl)), Counter[Point]()
+    runs = [_run_suites, _run_native, *(partial(_run_wrapper, name) for name in ("axil", "dma"))]
     with tempfile.TemporaryDirectory(prefix="pyexport-") as folder:
-        for part in program.spread("Covering", lambda run: run(design, Path(folder)), (_run_suites, _run_native), jobs):
+        for part in program.spread("Covering", lambda run: run(design, Path(folder)), runs, jobs):
             counts.update(part)
     return judge(counts)
 

@@ -32,6 +32,7 @@ class Case:
 class Built:
     core: CoreConfig
     launch: Launch
+    top: str = TOP
 
     def run(
         self, suites: Sequence[str], folder: Path, settings: Mapping[str, str] = {}, arguments: Sequence[str] = ()
@@ -39,7 +40,8 @@ class Built:
         """``settings`` join the environment. Raises unless at least one test ran to its end."""
         results = folder / "results.xml"
         results.unlink(missing_ok=True)
-        launch = with_tests(self.launch.extended(*arguments), TOP, *(f"pyexport.tb.suites.{each}" for each in suites))
+        modules = (f"pyexport.tb.suites.{each}" for each in suites)
+        launch = with_tests(self.launch.extended(*arguments), self.top, *modules)
         environment = {**launch.environment, "PYEXPORT_CORE": self.core.name, "COCOTB_RESULTS_FILE": str(results)}
         environment |= {"COCOTB_RANDOM_SEED": os.environ.get("SEED") or "1", **settings}
         _, log = run_to_end(launch.command, environment, folder)
@@ -61,6 +63,9 @@ def _cases(results: Path) -> list[Case]:
     return cases
 
 
-def build(simulator: str, design: Design, flags: Sequence[str] = ()) -> Built:
-    asked = Build(design.hdl, TOP, design.parameters, cocotb=True, flags=flags)
-    return Built(design.core, SIMULATORS[simulator].build(asked))
+def build(
+    simulator: str, design: Design, flags: Sequence[str] = (), top: str = TOP, parameters: Mapping[str, int] = {}
+) -> Built:
+    """``top`` may be a wrapper, with ``parameters`` of its own."""
+    asked = Build(design.hdl, top, {**design.parameters, **parameters}, cocotb=True, flags=flags)
+    return Built(design.core, SIMULATORS[simulator].build(asked), top)

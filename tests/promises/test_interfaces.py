@@ -10,7 +10,7 @@ from support import ROOT
 
 import pyexport
 from pyexport import cli, pytest_plugin
-from pyexport.core import registers
+from pyexport.core import registers, wrappers
 from pyexport.core.config import NAMED_CORES
 
 PINNED = Path(__file__).with_name("pinned")
@@ -70,7 +70,12 @@ def core():
         yield f"{field.register.name}.{field.name}: {field.width} bits from {field.offset}"
     for error in registers.ErrorCode:
         yield f"error {error.code}: {error.name}"
-    for path in ("mlp_core.v", "serial/mlp_serial_core.v"):
+    yield f"WRAPPER_ID = {wrappers.WRAPPER_ID:#x}"
+    for register in wrappers.WrapperRegister:
+        yield f"{register.address:#04x} {register.name}: {register.access}"
+    yield from (f"EVENTS.{event.name}: bit {event.bit}" for event in wrappers.Event)
+    yield from (f"a beat's {name}: bit {bit}" for name, bit in wrappers.BEAT_FLAGS.items())
+    for path in ("mlp_core.v", "serial/mlp_serial_core.v", "system/mlp_axil_core.v", "system/mlp_dma_core.v"):
         header = re.sub("//.*", "", (ROOT / "hdl" / path).read_text()).partition(");")[0]
         for declaration in re.findall(r"^\s*((?:parameter|input|output)\b[^,\n]*)", header, re.MULTILINE):
             yield f"{Path(path).stem}: {' '.join(declaration.split())}"

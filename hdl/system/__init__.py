@@ -1,0 +1,1 @@
+"""Wrappers that put the core behind a CPU's bus or a DMA engine."""

@@ -1,0 +1,37 @@
+"""The builds that the wrappers' suites run on. Their cores are small, as the core has suites of its own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyexport.core.config import parse_core
+from pyexport.core.design import Design
+from pyexport.core.wrappers import AXIL_TOP, DMA_TOP, with_wrappers
+
+from . import runner
+
+_BYTES = "tiny,lanes=2,max_layers=2,max_width=64,max_neurons=32,weight_depth=64"
+_HALF_WORDS = f"{_BYTES},act_w=16,acc_w=32"
+
+
+@dataclass(frozen=True)
+class WrapperRun:
+    top: str
+    core: str
+    parameters: Mapping[str, int]  # the wrapper's own
+
+    def run(
+        self, simulator: str, rtl: Mapping[str, bytes], folder: Path, flags: Sequence[str] = ()
+    ) -> list[runner.Case]:
+        design = with_wrappers(Design(parse_core(self.core), rtl))
+        built = runner.build(simulator, design, flags, self.top, self.parameters)
+        return built.run([self.top.removeprefix("mlp_")], folder)
+
+
+RUNS = {
+    "axil": WrapperRun(AXIL_TOP, _BYTES, {"QUEUE_DEPTH": 4}),
+    "axil, 16-bit inputs": WrapperRun(AXIL_TOP, _HALF_WORDS, {"QUEUE_DEPTH": 16}),
+    "dma": WrapperRun(DMA_TOP, _BYTES, {"DMA_W": 32}),
+    "dma, a record a word": WrapperRun(DMA_TOP, _BYTES, {"DMA_W": 128}),
+    "dma, 16-bit inputs and two records a word": WrapperRun(DMA_TOP, _HALF_WORDS, {"DMA_W": 256}),
+}
