@@ -14,7 +14,7 @@ from pyexport.support.errors import ToolError
 _LEAST = "tiny,lanes=1,weight_w=2,acc_w=11,max_layers=1,max_width=2,max_neurons=2,weight_depth=2"
 _SMALLEST = (_LEAST, f"{_LEAST},feeds=2", f"{_LEAST},overlap=1")
 _LARGEST = "wide,lanes=128,max_layers=128,max_width=32768,max_neurons=65536,weight_depth=16777216,tables=128"
-_WRAPPED = (_SMALLEST, f"{_SMALLEST},act_w=16,acc_w=19")
+_WRAPPED = (_LEAST, f"{_LEAST},act_w=16,acc_w=19,feeds=2,overlap=1")
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pyexport.core import costs
 from pyexport.core.config import CoreConfig
 from pyexport.core.costs import Profile
-from pyexport.core.fit import resolve_core
+from pyexport.core.choice import resolve_core
 from pyexport.data import Data
 from pyexport.model.bundle import Bundle
 from pyexport.profiling.counters import measure_core

@@ -1,6 +1,6 @@
 """The parameters of a core. A configuration knows nothing of any model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
@@ -97,21 +97,29 @@ NAMED_CORES = {
 }
 
 
+def read_settings(text: str) -> tuple[str, dict[str, str]]:
+    """The name in ``name,key=value,...``, and the rest."""
+    name, *settings = text.lower().split(",")
+    return name.strip(), {key.strip(): value.strip() for each in settings for key, _, value in [each.partition("=")]}
+
+
+def whole_settings(given: Mapping[str, str], other_keys: Sequence[str] = ()) -> dict[str, int]:
+    for key, value in given.items():
+        if key not in LIMITS or not value.isdecimal():
+            setting, keys = f"{key}={value}".rstrip("="), ", ".join([*LIMITS, *other_keys])
+            raise InputError(f"can't read the core setting {setting!r}. Write NAME=NUMBER, with one of {keys}.")
+    return {key: int(value) for key, value in given.items()}
+
+
 def parse_core(text: str) -> CoreConfig:
     """A named configuration, with any changes to it.
 
     >>> parse_core("default,lanes=8").lanes
     8
     """
-    name, *settings = (part.strip() for part in text.lower().split(","))
+    name, given = read_settings(text)
     if name not in NAMED_CORES:
-        raise InputError(f"there is no core named {name!r}. Choose from {', '.join(NAMED_CORES)}.")
-    changes = {}
-    for setting in settings:
-        key, _, value = setting.partition("=")
-        if key not in LIMITS or not value.isdecimal():
-            raise InputError(
-                f"can't read the core setting {setting!r}. Write NAME=NUMBER, with one of {', '.join(LIMITS)}."
-            )
-        changes[key] = int(value)
-    return replace(NAMED_CORES[name], **changes)
+        raise InputError(
+            f"there is no core named {name!r}. Choose from {', '.join(NAMED_CORES)}, or with a model, smallest."
+        )
+    return replace(NAMED_CORES[name], **whole_settings(given))

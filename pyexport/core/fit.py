@@ -1,4 +1,4 @@
-"""Whether a model fits a core, and which core to take when none is asked for."""
+"""Whether a model fits a core."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -90,39 +90,22 @@ def check_fit(
         raise InputError(f"the model is too large for core {core.name}: it needs {', '.join(shortfalls)}. {remedy}")
 
 
-def choose_core(layers: Sequence[Layer]) -> CoreConfig:
-    """A named core that fits, or else one with capacities rounded up so that its build is reused."""
-    default, wide = NAMED_CORES["default"], NAMED_CORES["wide"]
-    for core in (default, wide):
-        if fits(layers, core):
-            return core
-    needs = _needs(layers, default)
-    base = default if all(needs[key] <= getattr(default, key) for key in ("weight_w", "act_w")) else wide
-    settings = {}
+def needs_within_limits(layers: Sequence[Layer], core: CoreConfig) -> dict[str, int]:
+    """What a core with the lanes of ``core`` must have. Raises if none can."""
+    needs = _needs(layers, core)
     for key, need in needs.items():
-        limit = LIMITS[key][1]
-        if need > limit:
+        if need > (limit := LIMITS[key][1]):
             raise InputError(
                 f"the model is too large for any core: it needs {_MEANING[key].format(need)}, and the limit "
                 f"is {limit}. Use a smaller model."
             )
-        have = getattr(base, key)
-        settings[key] = have if need <= have else min(1 << (need - 1).bit_length(), limit)
-    settings["weight_depth"] = max(settings["weight_depth"], settings["max_width"])
-    return replace(base, **settings)
+    return needs
 
 
 def smallest_core(layers: Sequence[Layer], lanes: int) -> CoreConfig:
     """One with no capacity to spare, for when the chip has none either."""
-    needs = {key: max(need, LIMITS[key][0]) for key, need in _needs(layers, CoreConfig(lanes=lanes)).items()}
+    needs = {key: max(need, LIMITS[key][0]) for key, need in needs_within_limits(layers, CoreConfig(lanes=lanes)).items()}
     needs["act_w"] = 8 if needs["act_w"] == 8 else 16
     needs["acc_w"] = max(needs["acc_w"], needs["weight_w"] + needs["act_w"] + 1)
     needs["weight_depth"] = max(needs["weight_depth"], needs["max_width"])
     return CoreConfig(lanes=lanes, **needs)
-
-
-def resolve_core(core: CoreConfig | str | None, layers: Sequence[Layer]) -> CoreConfig:
-    if core is None:
-        return choose_core(layers)
-    require_computable(layers)
-    return parse_core(core) if isinstance(core, str) else core

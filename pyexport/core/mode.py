@@ -23,11 +23,15 @@ class Pacing:
         return cls(np.array(gaps), np.array(stalls))
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> Self:
-        """Mostly no pause, often a short one, and now and then one that backs a whole design up."""
+    def random(cls, rng: np.random.Generator, share: float = 1.0) -> Self:
+        """Mostly no pause, often a short one, and now and then one that backs a whole design up.
+
+        Only a ``share`` of each list has any.
+        """
         shape = (2, _RANDOM_PAUSES)
         chance = rng.integers(256, size=shape)
         pauses = np.select([chance == 0, chance % 4 == 1], [rng.integers(64, 192, shape), rng.integers(1, 5, shape)])
+        pauses[:, round(share * _RANDOM_PAUSES) :] = 0
         return cls(*pauses)
 
     @property

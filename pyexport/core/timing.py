@@ -139,5 +139,9 @@ def sustained_cycles(layers: Sequence[Layer], core: CoreConfig, inputs: Ints, sk
     return interval(layers, core, kept_inputs(layers, inputs, skip_zeros))
 
 
+def dense_latency(layers: Sequence[Layer], core: CoreConfig) -> int:
+    return int(layer_cycles(layers, core, np.array([[layer.inputs for layer in layers]])).sum())
+
+
 def dense_cycles(layers: Sequence[Layer], core: CoreConfig) -> float:
-    return sustained_cycles(layers, core, np.zeros((1, layers[0].inputs), np.int64), skip_zeros=False)
+    return interval(layers, core, np.array([[layer.inputs for layer in layers]]))

@@ -18,6 +18,8 @@ from pyexport.verification.parts import Part, Place, generator
 from pyexport.verification.stimulus.scenario import Scenario
 
 DENSE_COST = 5  # a dense vector takes about as long as this many samples
+# Pauses double a run's cycles. After this many samples they come in bursts, which take this share of the beats.
+_FULLY_PACED, _PACED_SHARE = 500, 1 / 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,8 @@ class Check:
 
     def paced(self, seed: int) -> "Check":
         # The last index keeps these numbers apart from those of the same part's inputs.
-        return self.in_mode(pacing=Pacing.random(generator(seed, self.part, self.stimulus.start, 1)))
+        rng = generator(seed, self.part, self.stimulus.start, 1)
+        return self.in_mode(pacing=Pacing.random(rng, 1 if self.stimulus.start < _FULLY_PACED else _PACED_SHARE))
 
 
 class Batch(Protocol):

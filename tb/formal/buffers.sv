@@ -37,49 +37,66 @@ module prove_skid (
 endmodule
 
 // Follows one slot of one bank, chosen by the solver. It holds the value that was pushed when that many had
-// been kept, with its index, until the slot is written again.
-module prove_sparse_list (
-    input wire       clk, restart, skip_zeros, push, push_bank, push_last, read, read_bank,
-    input wire [7:0] zero, push_value,
-    input wire [1:0] read_slot
+// been kept, with its index, until the slot is written again. A group's second slot starts as padding.
+module sparse_list_rules #(parameter integer FEEDS = 1, GROUP_W = 3 - FEEDS) (
+    input wire               clk, restart, skip_zeros, clear, push, push_bank, push_last, read, read_bank,
+    input wire [3:0]         zero, push_value,
+    input wire [GROUP_W-1:0] read_group
 );
-    wire       skipped;
-    wire [1:0] push_index, last_slot, read_index;
-    wire [7:0] read_value;
+    wire               skipped;
+    wire [1:0]         push_index;
+    wire [GROUP_W-1:0] last_group;
+    wire [2*FEEDS-1:0] read_indices;
+    wire [4*FEEDS-1:0] read_values;
 
     (* anyconst *) wire       bank;
     (* anyconst *) wire [1:0] slot;
     (* hierconn *) wire [1:0] \dut.slot ;
 
-    mlp_sparse_list #(.ACT_W(8), .INDEX_W(2)) dut (.*);
+    mlp_sparse_list #(.ACT_W(4), .INDEX_W(2), .FEEDS(FEEDS), .GROUP_W(GROUP_W)) dut (.*);
 
-    reg       started = 1'b0, stored = 1'b0, was_read = 1'b0, was_kept = 1'b0;
+    reg       started = 1'b0, stored = 1'b0, was_read = 1'b0, was_kept = 1'b0, was_cleared = 1'b0;
     reg [1:0] index, kept;
-    reg [9:0] entry, due;
+    reg [5:0] entry, due;
     reg       kept_bank;
     reg [1:0] kept_slot;
 
-    wire keep = push && (!skip_zeros || push_value != zero || (push_last && kept == 0));
+    wire keep   = push && (!skip_zeros || push_value != zero || (push_last && kept == 0));
+    wire second = FEEDS == 2 && slot[0];
 
     always @(posedge clk) begin
         started <= 1'b1;
         if (!started) assume (restart && !push);
         if (push) {index, kept} <= {index + 2'd1, kept + keep};
         if (restart || (push && push_last)) {index, kept} <= 0;
-        if (keep && {push_bank, kept} == {bank, slot}) {stored, entry} <= {1'b1, index, push_value};
-        {was_read, due}                  <= {stored && read && {read_bank, read_slot} == {bank, slot}, entry};
-        {was_kept, kept_bank, kept_slot} <= {keep, push_bank, kept};
+        if (keep && push_bank == bank) begin
+            if (kept == slot) {stored, entry} <= {1'b1, index, push_value};
+            if (second && kept == slot - 2'd1) {stored, entry} <= {1'b1, index, zero};
+        end
+        {was_read, due}         <= {stored && read && read_bank == bank && read_group == slot / FEEDS, entry};
+        {was_kept, was_cleared} <= {keep && !clear, clear};
+        {kept_bank, kept_slot}  <= {push_bank, kept};
 
         // The slot is read at least every third cycle, which lets induction see inside the memory.
         if ($past(stored, 3) && started) assume (was_read || $past(was_read) || $past(was_read, 2));
 
         if (started) begin
             assert (push_index == index && \dut.slot == kept && skipped == (push && !keep));
-            if (was_read) assert ({read_index, read_value} == due);
-            if (was_kept && read_bank == kept_bank) assert (last_slot == kept_slot);
-            cover (was_read && slot == 1 && read_index == 3);
+            if (was_read) assert ({read_indices[2*second+:2], read_values[4*second+:4]} == due);
+            if (was_kept && read_bank == kept_bank) assert (last_group == kept_slot / FEEDS);
+            if (was_cleared && read_bank == kept_bank) assert (last_group == 0);
+            cover (was_read && slot == 1 && due[5:4] == 3);
         end
     end
+endmodule
+
+module prove_sparse_list (
+    input wire       clk, restart, skip_zeros, clear, push, push_bank, push_last, read, read_bank,
+    input wire [3:0] zero, push_value,
+    input wire [1:0] read_group
+);
+    sparse_list_rules #(1) u_one_feed (.*);
+    sparse_list_rules #(2) u_two_feeds (.read_group(read_group[0]), .*);
 endmodule
 
 // The two banks are a queue of samples. Only a whole sample of the right length joins it, and a bank that
@@ -87,19 +104,19 @@ endmodule
 module prove_intake (
     input wire       clk, rst_n, in_valid, in_last, skip_zeros, entry_known, sample_used, read,
     input wire [7:0] in_value, entry_zero,
-    input wire [1:0] read_slot
+    input wire [1:0] read_group
 );
     wire       in_ready, occupied, skipped, sample_ready;
     wire [3:0] fault;
-    wire [1:0] last_slot, read_index;
-    wire [7:0] read_value;
+    wire [1:0] last_group, read_indices;
+    wire [7:0] read_values;
 
     (* anyconst *) wire       model_valid;
     (* anyconst *) wire [1:0] entry_last_index;
     (* hierconn *) wire [1:0] \dut.full , \dut.index ;
     (* hierconn *) wire       \dut.fill_bank , \dut.run_bank , \dut.push , \dut.discarding ;
 
-    mlp_intake #(.ACT_W(8), .INDEX_W(2)) dut (.*);
+    mlp_intake #(.ACT_W(8), .INDEX_W(2), .GROUP_W(2)) dut (.*);
 
     reg       started = 1'b0, spoilt;
     reg [1:0] count, beats;

@@ -10,7 +10,7 @@ from pyexport.benches.core.builds import build_core
 from pyexport.benches.core.simulation import Simulation
 from pyexport.core.config import NAMED_CORES, parse_core
 from pyexport.core.design import Design, read_rtl
-from pyexport.core.fit import choose_core
+from pyexport.core.choice import choose_core
 from pyexport.core.image import WeightFault, pack
 from pyexport.core.link import CoreFault
 from pyexport.core.preload import preload_files

@@ -25,8 +25,8 @@ def test_the_headline_model_has_397510_parameters_and_layers_that_add_up_to_the_
     profile = json.loads((tmp_path / "p.json").read_text())
     assert (code, profile["parameters"], "397,510" in output) == (0, 397_510, True)
     assert sum(layer["cycles"] for layer in profile["layers"]) == profile["latency"]
-    # With no data nothing is skipped: 16 tiles of 784 inputs, and one of 500.
-    assert [layer["cycles"] - layer["stalls"] for layer in profile["layers"]] == [16 * 784, 500]
+    # With no data nothing is skipped: 16 tiles of 784 inputs and one of 500, two inputs a cycle.
+    assert [layer["cycles"] - layer["stalls"] for layer in profile["layers"]] == [16 * 392, 250]
     assert [layer["float_bytes"] for layer in profile["layers"]] == [4 * 392_500, 4 * 5_010]
     assert profile["layers"][0]["time"] > 0
     assert [layer["memory"] for layer in profile["layers"]] == [4 * 500, 4 * 10]
@@ -37,7 +37,7 @@ def test_the_counters_agree_with_the_data(measured):
     zeros = np.mean(np.sum(pyexport.predict(BUNDLE, DATA).inputs == BUNDLE.layers[0].input.zero, axis=1))
     first = measured.layers[0]
     assert 5 < first.skipped_inputs == pytest.approx(zeros)
-    assert first.lane_use == pytest.approx((20 - zeros) * 70 / 32 / first.cycles)
+    assert first.lane_use == pytest.approx((20 - zeros) * 70 / 64 / first.cycles)
 
 
 @pytest.mark.parametrize("head", [Head.NONE, Head.SOFTMAX])
@@ -51,12 +51,12 @@ def test_operations_and_parameters_are_counted_as_tensorflows_profiler_counts_th
 
 
 @pytest.mark.parametrize("lanes", [8, 16, 32, 64])
-def test_the_cycle_model_is_within_2_percent_of_the_rtl(lanes):
+def test_the_cycle_model_agrees_with_the_rtl(lanes):
     (modelled,) = pyexport.profile(BUNDLE, DATA[:2], lanes=[lanes], tensorflow=False).lanes
     simulated = pyexport.profile(BUNDLE, DATA[:2], core=f"default,lanes={lanes}", tensorflow=False)
-    assert modelled.latency == pytest.approx(simulated.latency, rel=0.02)
+    assert modelled.latency == pytest.approx(simulated.latency)
     assert modelled.cycles_per_sample == pytest.approx(simulated.cycles_per_sample, rel=0.02)
-    assert modelled.lane_use == pytest.approx(simulated.total.lane_use, rel=0.02)
+    assert modelled.lane_use == pytest.approx(simulated.total.lane_use)
 
 
 def test_the_table_can_be_ordered_cut_and_filtered(measured):
@@ -92,7 +92,7 @@ def test_the_table_goes_to_a_file_and_the_json_reads_back(tmp_path, command):
 
 def test_a_core_that_gives_wrong_values_gives_no_figures(monkeypatch):
     real = Driver.run
-    monkeypatch.setattr(Driver, "run", lambda self, inputs, mode: real(self, inputs ^ 64, mode))
+    monkeypatch.setattr(Driver, "run", lambda self, inputs, mode, **more: real(self, inputs ^ 64, mode, **more))
     with pytest.raises(pyexport.GateError, match="a value of layer 0 is wrong"):
         pyexport.profile(BUNDLE, DATA, tensorflow=False)
 

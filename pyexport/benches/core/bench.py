@@ -11,7 +11,8 @@ from pyexport.benches.core.simulation import Simulation
 from pyexport.benches.interface import Ready, Setup, Traits, lacks_of
 from pyexport.core.config import NAMED_CORES
 from pyexport.core.design import Design, as_built, read_rtl
-from pyexport.core.fit import fits, resolve_core
+from pyexport.core.choice import resolve_core
+from pyexport.core.fit import fits
 from pyexport.core.image import pack
 from pyexport.core.preload import read_preload_files
 from pyexport.model.bundle import Bundle

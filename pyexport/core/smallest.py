@@ -1,0 +1,82 @@
+"""``--core smallest``: no capacity to spare, and no more multipliers than a required speed takes."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Self
+
+from pyexport.core import timing
+from pyexport.core.config import LIMITS, CoreConfig, read_settings, whole_settings
+from pyexport.core.fit import check_fit, smallest_core
+from pyexport.model.layer import Layer
+from pyexport.support.errors import InputError
+
+NAME = "smallest"
+_SPEEDS = ("cycles", "rate", "latency", "mhz")
+_FREE = {key: LIMITS[key] for key in ("lanes", "feeds", "overlap")}
+_MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
+
+
+def _positive(key: str, text: str) -> float:
+    if not (re.fullmatch(r"(\d+\.?\d*|\.\d+)(e\d)?", text) and float(text)):
+        raise InputError(f"can't read the core setting {key}={text}. Give a number above 0.")
+    return float(text)
+
+
+@dataclass(frozen=True)
+class Speed:
+    """In cycles, with no input skipped, so that it holds for any data."""
+
+    cycles: float = math.inf  # for each sample, at full rate
+    latency: float = math.inf  # from a lone sample's last input to its class
+
+    @classmethod
+    def parse(cls, given: Mapping[str, str]) -> Self:
+        def megahertz(needed_by: str) -> float:
+            if "mhz" not in given:
+                raise InputError(f"{needed_by}={given[needed_by]} depends on the clock. Add it, as in mhz=80.")
+            return _positive("mhz", given["mhz"])
+
+        cycles = _positive("cycles", given["cycles"]) if "cycles" in given else math.inf
+        if "rate" in given:
+            cycles = min(cycles, 1e6 * megahertz("rate") / _positive("rate", given["rate"]))
+        if "latency" not in given:
+            return cls(cycles)
+        number, *unit = re.split(r" ?([num]?s)$", given["latency"])
+        each = _MICROSECONDS[unit[0]] * megahertz("latency") if unit else 1
+        return cls(cycles, _positive("latency", number) * each)
+
+    @classmethod
+    def of(cls, layers: Sequence[Layer], core: CoreConfig) -> Self:
+        return cls(timing.dense_cycles(layers, core), timing.dense_latency(layers, core))
+
+    def meets(self, required: "Speed") -> bool:
+        return self.cycles <= required.cycles and self.latency <= required.latency
+
+
+def _candidates(layers: Sequence[Layer], fixed: Mapping[str, int]) -> list[CoreConfig]:
+    """The cheapest first. A second feed costs less than a second lane, as it needs no accumulator."""
+    choices = ([fixed[key]] if key in fixed else range(low, high + 1) for key, (low, high) in _FREE.items())
+    cores = (
+        replace(smallest_core(layers, lanes), **{**fixed, "feeds": feeds, "overlap": overlap})
+        for lanes, feeds, overlap in product(*choices)
+    )
+    return sorted(cores, key=lambda core: (core.multipliers, core.lanes, core.overlap))
+
+
+def smallest_that_meets(text: str, layers: Sequence[Layer]) -> CoreConfig:
+    """``text`` is such as ``smallest,rate=50000,mhz=80``. Any parameter in it is kept as given."""
+    _, given = read_settings(text)
+    required = Speed.parse(given)
+    cores = _candidates(layers, whole_settings({key: given[key] for key in given if key not in _SPEEDS}, _SPEEDS))
+    if found := next((core for core in cores if Speed.of(layers, core).meets(required)), None):
+        check_fit(layers, found)
+        return found
+    speeds = [Speed.of(layers, core) for core in cores]
+    raise InputError(
+        f"no core is as fast as {text} asks. For this model, the best take {min(each.cycles for each in speeds):,.0f} "
+        f"cycles a sample, and have a latency of {min(each.latency for each in speeds):,.0f}. Ask for less, or use a "
+        "smaller model."
+    )
