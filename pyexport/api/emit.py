@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pyexport.core.config import CoreConfig
 from pyexport.core.choice import resolve_core
+from pyexport.core.config import CoreConfig
 from pyexport.core.handoff.folder import handoff_files
 from pyexport.data import Data, Dataset
 from pyexport.memories.memory import Layout

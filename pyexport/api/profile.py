@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pyexport.core import costs
+from pyexport.core.choice import resolve_core
 from pyexport.core.config import CoreConfig
 from pyexport.core.costs import Profile
-from pyexport.core.choice import resolve_core
 from pyexport.data import Data
 from pyexport.model.bundle import Bundle
 from pyexport.profiling.counters import measure_core

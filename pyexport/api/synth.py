@@ -7,9 +7,9 @@ from dataclasses import replace
 from pyexport.api.predict import predict
 from pyexport.core import timing
 from pyexport.core.boards import DEFAULT_BAUD
+from pyexport.core.choice import resolve_core
 from pyexport.core.config import CoreConfig, parse_core
 from pyexport.core.design import Design, as_built, read_rtl
-from pyexport.core.choice import resolve_core
 from pyexport.core.fit import check_fit, fits, smallest_core
 from pyexport.core.synthesis.devices import Device, find_device
 from pyexport.core.synthesis.flow import Announce, map_to_cells, place_and_route

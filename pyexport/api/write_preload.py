@@ -1,7 +1,7 @@
 """A bundle as the memories that a core can start from."""
 
-from pyexport.core.config import CoreConfig
 from pyexport.core.choice import resolve_core
+from pyexport.core.config import CoreConfig
 from pyexport.core.image import pack
 from pyexport.core.preload import write_preload_files
 from pyexport.model.bundle import Bundle

@@ -117,7 +117,9 @@ def target_option(targets: Iterable[str]) -> Callable[[Function], Function]:
 
 
 WHOLE_NUMBERS = Parsed("N[,N...]", lambda text: tuple(map(int, text.split(","))))
-core_option = click.option("--core", metavar="NAME", help="default, tiny, wide, fast or smallest; or with changes, as default,lanes=8.")
+core_option = click.option(
+    "--core", metavar="NAME", help="default, tiny, wide, fast or smallest; or with changes, as default,lanes=8."
+)
 logdir_option = click.option("--logdir", metavar="DIR", help="Write TensorBoard's event files here.")
 rtl_option = click.option("--rtl", metavar="DIR", help="Take the core's Verilog from this copy of hdl/.")
 baud_option = click.option(

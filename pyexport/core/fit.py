@@ -1,9 +1,8 @@
 """Whether a model fits a core."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from pyexport.core.config import LIMITS, NAMED_CORES, CoreConfig, parse_core
+from pyexport.core.config import LIMITS, CoreConfig
 from pyexport.model import arithmetic
 from pyexport.model.layer import Layer, require_chain
 from pyexport.support.errors import InputError
@@ -104,7 +103,9 @@ def needs_within_limits(layers: Sequence[Layer], core: CoreConfig) -> dict[str, 
 
 def smallest_core(layers: Sequence[Layer], lanes: int) -> CoreConfig:
     """One with no capacity to spare, for when the chip has none either."""
-    needs = {key: max(need, LIMITS[key][0]) for key, need in needs_within_limits(layers, CoreConfig(lanes=lanes)).items()}
+    needs = {
+        key: max(need, LIMITS[key][0]) for key, need in needs_within_limits(layers, CoreConfig(lanes=lanes)).items()
+    }
     needs["act_w"] = 8 if needs["act_w"] == 8 else 16
     needs["acc_w"] = max(needs["acc_w"], needs["weight_w"] + needs["act_w"] + 1)
     needs["weight_depth"] = max(needs["weight_depth"], needs["max_width"])

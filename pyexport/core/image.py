@@ -16,6 +16,7 @@ from pyexport.support.arrays import Ints, Words
 from pyexport.support.errors import InputError
 
 MAGIC = int.from_bytes(b"MLP1", "little")
+DESCRIPTOR_WORDS = 6
 ROUNDING_CODES = {
     Rounding.HALF_UP: 0,
     Rounding.FLOOR: 1,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pyexport.core.config import CoreConfig
 from pyexport.core.image import Image
 from pyexport.support import files
 from pyexport.support.errors import InputError
@@ -15,6 +16,12 @@ def _memory_file(words: Iterable[int], bits: int, depth: int) -> str:
     digits = -(-bits // 4)
     lines = [f"{word:0{digits}x}\n" for word in words]
     return "".join(lines) + ("0" * digits + "\n") * (depth - len(lines))
+
+
+def bank_depths(core: CoreConfig) -> list[int]:
+    """As mlp_weight_ram.v banks its rows."""
+    bank = 1 << max((core.weight_depth - 1).bit_length() - 3, 11)
+    return [min(bank, core.weight_depth - at) for at in range(0, core.weight_depth, bank)]
 
 
 def preload_files(image: Image) -> dict[str, str]:
@@ -28,16 +35,15 @@ def preload_files(image: Image) -> dict[str, str]:
     ]
     rows = [int.from_bytes(row.tobytes(), "little") for layer in image.layers for row in layer.rows]
     descriptors = np.concatenate([layer.descriptor for layer in image.layers])
-    # As mlp_weight_ram.v banks its rows.
-    bank, row_bits = 1 << max((core.weight_depth - 1).bit_length() - 3, 11), core.lanes * core.weight_w
+    banks, row_bits = bank_depths(core), core.lanes * core.weight_w
     return {
         "header.mem": _memory_file([core.geometry, len(image.layers) - 1, image.checksum], 32, 3),
         "tables.mem": _memory_file(image.tables.ravel().tolist(), 32, 256 * core.tables),
         "descriptors.mem": _memory_file(descriptors.tolist(), 32, 6 * core.max_layers),
         "neurons.mem": _memory_file(neurons, core.acc_w + 38, core.max_neurons),
         **{
-            f"weights{number}.mem": _memory_file(rows[at : at + bank], row_bits, min(bank, core.weight_depth - at))
-            for number, at in enumerate(range(0, core.weight_depth, bank))
+            f"weights{number}.mem": _memory_file(rows[number * banks[0] :][:depth], row_bits, depth)
+            for number, depth in enumerate(banks)
         },
     }
 

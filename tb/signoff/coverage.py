@@ -4,6 +4,7 @@ import json
 import re
 import tempfile
 from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ import click
 
 from pyexport.benches.core.builds import native_build
 from pyexport.cli.output import console
+from pyexport.core.config import PLAIN_TIMING
 from pyexport.core.design import Design, read_rtl
 from pyexport.core.wrappers import wrapper_rtl
 from pyexport.reports.text import show_line, show_table
@@ -63,13 +65,14 @@ def _run_suites(design: Design, folder: Path) -> Counter[Point]:
     return counts
 
 
-def _run_native(design: Design, folder: Path) -> Counter[Point]:
+def _run_native(timing: Mapping[str, int], design: Design, folder: Path) -> Counter[Point]:
+    design, counts = replace(design, core=replace(design.core, **timing)), folder / f"native{len(timing)}.dat"
     # It is not seeded, as random power-up values would count as toggles.
     launch = verilator.build(replace(native_build(design), flags=_FLAGS), VERILATOR_COCOTB)
-    launch = launch.extended(f"+verilator+coverage+file+{folder / 'native.dat'}")
+    launch = launch.extended(f"+verilator+coverage+file+{counts}")
     if failure := stimulus.first_failure(launch, design.core, list(stimulus.models(design.core))):
         raise GateError(f"the native bench failed, so its coverage would mean nothing: {failure}")
-    return read_counts(folder / "native.dat")
+    return read_counts(counts)
 
 
 def _run_wrapper(name: str, design: Design, folder: Path) -> Counter[Point]:
@@ -105,7 +108,9 @@ def judge(counts: Counter[Point]) -> bool:
 def main(rtl: str | None, jobs: int) -> bool:
     """Measure what the cocotb suites and the native harness reach, in the core and its wrappers."""
     design, counts = Design(runner.SMALL_CORE, read_rtl(rtl)), Counter[Point]()
-    runs = [_run_suites, _run_native, *(partial(_run_wrapper, name) for name in ("axil", "dma"))]
+    runs: list[Callable[[Design, Path], Counter[Point]]] = [_run_suites]
+    runs += [partial(_run_native, timing) for timing in ({}, PLAIN_TIMING)]
+    runs += [partial(_run_wrapper, name) for name in ("axil", "dma")]
     with tempfile.TemporaryDirectory(prefix="pyexport-") as folder:
         for part in program.spread("Covering", lambda run: run(design, Path(folder)), runs, jobs):
             counts.update(part)

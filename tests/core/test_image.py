@@ -8,9 +8,9 @@ import pyexport
 from pyexport import InputError
 from pyexport.benches.core.builds import build_core
 from pyexport.benches.core.simulation import Simulation
+from pyexport.core.choice import choose_core
 from pyexport.core.config import NAMED_CORES, parse_core
 from pyexport.core.design import Design, read_rtl
-from pyexport.core.choice import choose_core
 from pyexport.core.image import WeightFault, pack
 from pyexport.core.link import CoreFault
 from pyexport.core.preload import preload_files

@@ -9,8 +9,8 @@ from pyexport.benches.board.simulated import SimulatedBoard
 from pyexport.benches.core.acting import Model
 from pyexport.benches.core.session import CoreSession
 from pyexport.benches.interface import Ability, Ready, Setup, Traits
-from pyexport.core.design import Design, read_rtl
 from pyexport.core.choice import resolve_core
+from pyexport.core.design import Design, read_rtl
 from pyexport.core.fit import check_fit
 from pyexport.core.image import pack
 from pyexport.model.bundle import Bundle

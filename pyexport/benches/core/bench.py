@@ -9,9 +9,9 @@ from pyexport.benches.core.builds import NETLIST, build_core, simulator_for
 from pyexport.benches.core.session import CoreSession
 from pyexport.benches.core.simulation import Simulation
 from pyexport.benches.interface import Ready, Setup, Traits, lacks_of
+from pyexport.core.choice import resolve_core
 from pyexport.core.config import NAMED_CORES
 from pyexport.core.design import Design, as_built, read_rtl
-from pyexport.core.choice import resolve_core
 from pyexport.core.fit import fits
 from pyexport.core.image import pack
 from pyexport.core.preload import read_preload_files

@@ -6,16 +6,19 @@ from importlib import resources
 from string import Template
 
 from pyexport.core.config import CoreConfig
-from pyexport.core.design import read_rtl
-from pyexport.core.image import Image, pack
+from pyexport.core.design import TOP, read_rtl
+from pyexport.core.handoff import headers
+from pyexport.core.handoff.instances import instance_text
+from pyexport.core.image import pack
 from pyexport.core.preload import preload_files
-from pyexport.core.registers import CORE_ID, FIELDS, MAP_VERSION, ErrorCode, Register
-from pyexport.memories.memory import Memory
-from pyexport.memories.writers import WRITERS
+from pyexport.core.registers import Register
+from pyexport.core.wrappers import AXIL_TOP, DMA_TOP, wrapper_rtl
 from pyexport.model import reference
 from pyexport.model.bundle import Bundle
 from pyexport.model.probes import Quantity, find_probe
 from pyexport.support.arrays import Ints
+
+_C_SOURCES = [f"mlp_{name}.{suffix}" for name in ("driver", "ports", "predict") for suffix in "hc"]
 
 
 def safe_name(text: str) -> str:
@@ -64,26 +67,6 @@ def _vectors(
     }
 
 
-def _register_header() -> str:
-    constants = {"CORE_ID": f"0x{CORE_ID:08X}u", "MAP_VERSION": f"{MAP_VERSION}u"}
-    constants |= {f"REG_{each.name}": f"0x{each.address:02X}u" for each in Register}
-    for field in FIELDS:
-        name = f"{field.register.name}_{field.name}"
-        constants |= {
-            f"{name}_SHIFT": str(field.offset),
-            f"{name}_MASK": f"0x{field.encode((1 << field.width) - 1):X}u",
-        }
-    constants |= {f"ERROR_{each.name}": f"{each.code}u /* {each.meaning} */" for each in ErrorCode}
-    body = "".join(f"#define MLP_{name:32} {value}\n" for name, value in constants.items())
-    return f"/* The registers of mlp_core. */\n#ifndef MLP_REGISTERS_H\n#define MLP_REGISTERS_H\n\n{body}\n#endif\n"
-
-
-def _output_format(bundle: Bundle) -> str:
-    gives = bundle.layers[-1].output
-    own = " * mlp_output_scales[n] + mlp_output_offsets[n]" if bundle.output_scaling else ""
-    return f"(y - ({gives.zero})) * {gives.scale!r}{own}, with y {'signed' if gives.signed else 'unsigned'}"
-
-
 def _class_rule(bundle: Bundle) -> str:
     if bundle.output_scaling:
         return (
@@ -98,25 +81,12 @@ def _class_rule(bundle: Bundle) -> str:
     )
 
 
-def _model_header(bundle: Bundle, image: Image) -> str:
-    last = bundle.layers[-1]
-    sizes = {"INPUTS": bundle.inputs, "OUTPUTS": last.outputs, "OUTPUTS_SIGNED": int(last.output.signed)}
-    array = WRITERS["c"].write(Memory("mlp_image", image.words, 32, False, "The model, for mlp_load."), "dec")
-    text = "".join(f"#define MLP_{name} {value}\n" for name, value in sizes.items())
-    if (threshold := find_probe(bundle, quantity=Quantity.CLASS).threshold) is not None:
-        text += "/* With one output, mlp_run's class is always 0. An output above this means class 1. */\n"
-        text += f"#define MLP_CLASS_THRESHOLD ({threshold})\n"
-    if scaling := bundle.output_scaling:
-        text += f"\n/* Output n stands for {_output_format(bundle)}. */\n"
-        for name, values in (("scales", scaling.scales), ("offsets", scaling.offsets)):
-            text += f"static const double mlp_output_{name}[MLP_OUTPUTS] = {{{', '.join(map(repr, values))}}};\n"
-    return f"{text}\n{array!s}"
-
-
 def handoff_files(bundle: Bundle, samples: Ints, directed: Sequence[Ints], core: CoreConfig) -> dict[str, str | bytes]:
     """``directed`` has the vectors for each layer."""
     image = pack(bundle.layers, core)
     rtl = {f"rtl/{name}": text for name, text in read_rtl(None).items()}
+    wrappers = {f"wrappers/{name}": text for name, text in wrapper_rtl().items()}
+    tops = {TOP: rtl[f"rtl/{TOP}.v"], **{top: wrappers[f"wrappers/{top}.v"] for top in (AXIL_TOP, DMA_TOP)}}
     preload = {f"preload/{name}": text for name, text in preload_files(image).items()}
     vectors, counts = _vectors(bundle, samples, directed, core)
     counts |= {"PATIENCE": core.patience((layer.inputs, layer.outputs) for layer in bundle.layers)}
@@ -128,9 +98,10 @@ def handoff_files(bundle: Bundle, samples: Ints, directed: Sequence[Ints], core:
         "core": core.name,
         "samples": len(samples),
         "input_format": f"round(x / {takes.scale!r}) + ({takes.zero}), limited to {takes.low} to {takes.high}",
-        "output_format": _output_format(bundle),
+        "output_format": headers.output_format(bundle),
         "class_rule": _class_rule(bundle),
         "rtl_files": "\n".join(f"      - {name}" for name in rtl),
+        "wrapper_files": "\n".join(f"      - {name}" for name in wrappers),
         "preload_files": "\n".join(f"      - {name}: {{copyto: {name}}}" for name in preload),
         "vector_files": "\n".join(f"      - {name}: {{copyto: {name}}}" for name in vectors),
         "parameters": "\n".join(
@@ -144,14 +115,18 @@ def handoff_files(bundle: Bundle, samples: Ints, directed: Sequence[Ints], core:
         "README.md": Template((templates / "README.md").read_text()).substitute(fields),
         "mlp_core.core": Template((templates / "mlp_core.core").read_text()).substitute(fields),
         "mlp_tb.v": (templates / "mlp_tb.v").read_text(),
-        **{f"driver/{name}": (templates / name).read_text() for name in ("mlp_driver.h", "mlp_driver.c")},
-        "driver/mlp_model.h": _model_header(bundle, image),
+        **{f"driver/{name}": (templates / name).read_text() for name in _C_SOURCES},
+        "driver/mlp_model.h": headers.model_header(bundle, image, counts["PATIENCE"]),
+        "driver/mlp_constants.h": headers.constants_header(bundle, samples),
+        **{f"instances/{top}.vh": instance_text(top, text.decode(), core) for top, text in tops.items()},
+        "wrappers.f": "".join(f"{name}\n" for name in wrappers),
         "files.f": "".join(f"{name}\n" for name in rtl),
         "parameters.vh": "".join(f"localparam integer {name} = {value};\n" for name, value in core.parameters.items()),
         "vectors/counts.vh": "".join(f"localparam integer {name} = {value};\n" for name, value in counts.items()),
-        "driver/mlp_registers.h": _register_header(),
+        "driver/mlp_registers.h": headers.register_header(),
         "image.mem": _hex_lines(image.words.tolist(), 32),
         **rtl,
+        **wrappers,
         **preload,
         **vectors,
     }

@@ -11,7 +11,7 @@ from pyexport.core.actions import Action, Begin, Expect, Load, Reset, SendFrame,
 from pyexport.core.fit import fits
 from pyexport.core.image import pack
 from pyexport.core.mode import Mode, Pacing
-from pyexport.core.registers import ErrorCode, Register
+from pyexport.core.registers import COUNTERS, ErrorCode, Register
 from pyexport.model.arithmetic import CORE_ROUNDINGS, Overflow
 from pyexport.model.layer import Layer
 from pyexport.support.arrays import Ints

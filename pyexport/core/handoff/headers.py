@@ -1,0 +1,111 @@
+"""The C headers of a hand-off: the registers, the model, and the constants of its preprocessing."""
+
+import textwrap
+from collections.abc import Iterable, Mapping
+
+from pyexport.core.image import Image
+from pyexport.core.registers import CORE_ID, FIELDS, MAP_VERSION, ErrorCode, Register
+from pyexport.core.wrappers import BEAT_FLAGS, WRAPPER_ID, Event, WrapperRegister
+from pyexport.memories.memory import Memory
+from pyexport.memories.writers import WRITERS
+from pyexport.model import reference
+from pyexport.model.bundle import Bundle
+from pyexport.model.network import Head
+from pyexport.model.probes import Quantity, find_probe
+from pyexport.support.arrays import Ints
+
+_SELF_TEST_SAMPLES = 2
+
+
+def _guarded(name: str, purpose: str, body: str) -> str:
+    return f"/* {purpose} */\n#ifndef MLP_{name}_H\n#define MLP_{name}_H\n\n{body}\n#endif\n"
+
+
+def _defines(constants: Mapping[str, object]) -> str:
+    return "".join(f"#define MLP_{name:32} {value}\n" for name, value in constants.items())
+
+
+def _array(declaration: str, items: Iterable[str]) -> str:
+    return f"static const {declaration} = {{\n" + "".join(f"    {item},\n" for item in items) + "};\n"
+
+
+def _numbers(values: Iterable[float]) -> str:
+    return "\n    ".join(textwrap.wrap(", ".join(map(repr, values)), 112, break_on_hyphens=False))
+
+
+def _string(text: str) -> str:
+    """Octal escapes end after three digits, so no text can end the string or form a trigraph.
+
+    >>> print(_string('a "b"?'))
+    "a \\042b\\042\\077"
+    """
+    plain = (chr(byte) if 32 <= byte < 127 and byte not in b'"?\\' else f"\\{byte:03o}" for byte in text.encode())
+    return f'"{"".join(plain)}"'
+
+
+def output_format(bundle: Bundle) -> str:
+    gives = bundle.layers[-1].output
+    own = " * mlp_output_scales[n] + mlp_output_offsets[n]" if bundle.output_scaling else ""
+    return f"(y - ({gives.zero})) * {gives.scale!r}{own}, with y {'signed' if gives.signed else 'unsigned'}"
+
+
+def register_header() -> str:
+    constants = {"CORE_ID": f"0x{CORE_ID:08X}u", "MAP_VERSION": f"{MAP_VERSION}u"}
+    constants |= {f"REG_{each.name}": f"0x{each.address:02X}u" for each in Register}
+    for field in FIELDS:
+        name = f"{field.register.name}_{field.name}"
+        constants |= {
+            f"{name}_SHIFT": str(field.offset),
+            f"{name}_MASK": f"0x{field.encode((1 << field.width) - 1):X}u",
+        }
+    constants |= {f"ERROR_{each.name}": f"{each.code}u /* {each.meaning} */" for each in ErrorCode}
+    constants |= {"WRAPPER_ID": f"0x{WRAPPER_ID:08X}u"}
+    constants |= {f"REG_{each.name}": f"0x{each.address:02X}u" for each in WrapperRegister}
+    constants |= {f"EVENT_{each.name}_MASK": f"0x{each.mask:X}u" for each in Event}
+    constants |= {f"BEAT_{name}_MASK": f"0x{1 << bit:X}u" for name, bit in BEAT_FLAGS.items()}
+    return _guarded("REGISTERS", "The registers of mlp_core and its wrappers.", _defines(constants))
+
+
+def model_header(bundle: Bundle, image: Image, patience: int) -> str:
+    last = bundle.layers[-1]
+    sizes = {"INPUTS": bundle.inputs, "OUTPUTS": last.outputs, "OUTPUTS_SIGNED": int(last.output.signed)}
+    sizes |= {"INPUT_BYTES": image.core.act_w // 8, "PATIENCE": patience}
+    array = WRITERS["c"].write(Memory("mlp_image", image.words, 32, False, "The model, for mlp_load."), "dec")
+    text = "".join(f"#define MLP_{name} {value}\n" for name, value in sizes.items())
+    if (threshold := find_probe(bundle, quantity=Quantity.CLASS).threshold) is not None:
+        text += "/* With one output, mlp_run's class is always 0. An output above this means class 1. */\n"
+        text += f"#define MLP_CLASS_THRESHOLD ({threshold})\n"
+    if scaling := bundle.output_scaling:
+        text += f"\n/* Output n stands for {output_format(bundle)}. */\n"
+        for name, values in (("scales", scaling.scales), ("offsets", scaling.offsets)):
+            text += f"static const double mlp_output_{name}[MLP_OUTPUTS] = {{{', '.join(map(repr, values))}}};\n"
+    return _guarded("MODEL", "The model's sizes and its image.", f"{text}\n{array!s}")
+
+
+def constants_header(bundle: Bundle, samples: Ints) -> str:
+    takes, gives, before = bundle.layers[0].input, bundle.layers[-1].output, bundle.preprocessing
+    numbers = {
+        "FEATURE_SCALE": float(before.scale),
+        **{f"INPUT_{name.upper()}": getattr(takes, name) for name in ("scale", "zero", "low", "high")},
+        "OUTPUT_SCALE": gives.scale,
+        "OUTPUT_ZERO": gives.zero,
+        "HAS_OUTPUT_SCALING": int(bundle.output_scaling is not None),
+        "VALUE_THRESHOLD": bundle.network.layers[-1].threshold,
+        "SOFTMAX": int(bundle.network.head is Head.SOFTMAX),
+        "LOG_SOFTMAX": int(bundle.network.head is Head.LOG_SOFTMAX),
+    }
+    features = before.inverse(takes.dequantise(samples[:_SELF_TEST_SAMPLES]))
+    inputs = bundle.port_values(features)
+    tests = {
+        "double mlp_test_features[][MLP_INPUTS]": features,
+        "uint16_t mlp_test_inputs[][MLP_INPUTS]": inputs & 0xFFFF,
+        "uint16_t mlp_test_outputs[][MLP_OUTPUTS]": reference.outputs(bundle.layers, inputs) & 0xFFFF,
+    }
+    parts = [
+        _defines({name: f"({value})" for name, value in numbers.items()}),
+        _array("double mlp_offsets[]", [_numbers(map(float, before.offsets))]),
+        _array("double mlp_divisors[]", [_numbers(map(float, before.divisors))]),
+        _array("char *const mlp_class_names[]", [*map(_string, bundle.class_names)] or ["NULL"]),
+        *(_array(name, (f"{{{_numbers(row)}}}" for row in rows.tolist())) for name, rows in tests.items()),
+    ]
+    return _guarded("CONSTANTS", "What mlp_predict.c knows of this model.", "\n".join(parts))

@@ -1,0 +1,84 @@
+"""Which kind of RAM Yosys builds a memory from, and how many. It takes the cheapest, by the costs in its libraries."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pyexport.core.config import CoreConfig
+from pyexport.core.image import DESCRIPTOR_WORDS
+from pyexport.core.preload import bank_depths
+
+_MULTIPLEXER_COST = 0.5  # of a bit that chooses between RAMs
+
+
+class Memory(NamedTuple):
+    width: int
+    depth: int
+    read_ports: int = 1
+
+
+class Built(NamedTuple):
+    cost: float
+    block_rams: float = 0
+    luts: float = 0
+    flip_flops: int = 0
+
+
+@dataclass(frozen=True)
+class RamKind:
+    widths: tuple[int, ...]  # each halves the depth of the one before
+    depth: int  # at the first of them
+    cost: int
+    block_rams: float = 0  # what one counts as
+    luts: int = 0
+    byte: int = 0  # the bits that share a write enable, if not a whole word
+    read_ports: int = 1
+    cost_follows_use: bool = False
+
+    def ways(self, memory: Memory) -> Iterator[Built]:
+        copies = -(-memory.read_ports // self.read_ports)
+        for halvings, width in enumerate(self.widths):
+            stacked, byte = -(-memory.depth // (self.depth >> halvings)), min(self.byte or width, width)
+            rams = copies * -(-stacked * -(-memory.width // byte) * byte // width)
+            paid_for = copies * stacked * memory.width / width if self.cost_follows_use else rams
+            choices = (stacked - 1) * memory.width * memory.read_ports + stacked * (stacked > 1)
+            # A block RAM has an output register of its own.
+            registers = 0 if self.block_rams else memory.width * memory.read_ports
+            cost = paid_for * self.cost + choices * _MULTIPLEXER_COST
+            yield Built(cost, rams * self.block_rams, rams * self.luts + choices, registers)
+
+
+def build(memory: Memory, kinds: Sequence[RamKind]) -> Built:
+    bits = memory.width * memory.depth
+    in_flip_flops = Built(bits, 0, bits * memory.read_ports, bits + memory.width * memory.read_ports)
+    return min(in_flip_flops, *(way for kind in kinds for way in kind.ways(memory)))
+
+
+def memories(core: CoreConfig, has_bridge: bool) -> list[Memory]:
+    """Every ``mlp_ram`` and weight bank, as the RTL declares it."""
+    index_bits = (core.max_width - 1).bit_length()
+    sparse_list = Memory(index_bits + core.act_w, 2 << max(index_bits + 1 - core.feeds, 1))
+    return [
+        *(Memory(core.lanes * core.weight_w, rows, core.feeds) for rows in bank_depths(core)),
+        *[sparse_list] * 2 * core.feeds,
+        Memory(core.acc_w + 38, core.max_neurons),
+        Memory(32, 256 * core.tables),
+        Memory(32, DESCRIPTOR_WORDS * core.max_layers),
+        Memory(core.acc_w, 16),  # the accumulators' delay line
+        *[Memory(8, 1024)] * 2 * has_bridge,
+    ]
+
+
+ECP5_RAMS = (
+    RamKind((1, 2, 4, 9, 18), 16384, 128, block_rams=1, byte=9, read_ports=2),
+    RamKind((1, 2, 4, 9, 18, 36), 16384, 128, block_rams=1, byte=9),
+    RamKind((4,), 16, 4, luts=6),
+)
+ICE40_RAMS = (RamKind((2, 4, 8), 2048, 64, block_rams=1), RamKind((16,), 256, 64, block_rams=1, byte=1))
+XC7_RAMS = (
+    RamKind((1, 2, 4, 9, 18), 16384, 129, block_rams=0.5, byte=9, read_ports=2),
+    RamKind((1, 2, 4, 9, 18, 36), 16384, 129, block_rams=0.5, byte=9),
+    RamKind((1, 2, 4, 9, 18, 36), 32768, 257, block_rams=1, byte=9, read_ports=2),
+    RamKind((1, 2, 4, 9, 18, 36, 72), 32768, 257, block_rams=1, byte=9),
+    RamKind((3, 6), 64, 8, luts=4, cost_follows_use=True),
+)
