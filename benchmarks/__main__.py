@@ -5,9 +5,10 @@ from pathlib import Path
 import click
 
 import pyexport
-from benchmarks import diagnosis, dumps, icarus, integers, narrow_weights, regression, workloads
+from benchmarks import area, cycles, diagnosis, dumps, icarus, integers, narrow_weights, regression, workloads
 
-SECTIONS = ("icarus", "diagnosis", "dumps", "integers", "mnist", "fashion", "narrow", "training")
+_WITH_NO_MODEL = {"cycles", "area", "dumps", "integers"}
+SECTIONS = ("cycles", "area", "icarus", "diagnosis", "dumps", "integers", "mnist", "fashion", "narrow", "training")
 
 
 @click.command()
@@ -17,11 +18,15 @@ SECTIONS = ("icarus", "diagnosis", "dumps", "integers", "mnist", "fashion", "nar
 def main(model: str | None, data: str, only: tuple[str, ...]) -> None:
     """Measure speed and memory. Run it on an otherwise idle machine."""
     with tempfile.TemporaryDirectory() as folder:
+        if "cycles" in only:
+            cycles.run()
+        if "area" in only:
+            area.run()
         if "dumps" in only:
             dumps.run(Path(folder, "dumps"))
         if "integers" in only:
             integers.run(Path(folder, "integers"))
-        if set(only) <= {"dumps", "integers"}:
+        if set(only) <= _WITH_NO_MODEL:
             return
         checkpoint = model or pyexport.demo_checkpoint()
         mnist = workloads.prepare(Path(folder, "mnist"), checkpoint, data, data)
@@ -30,11 +35,13 @@ def main(model: str | None, data: str, only: tuple[str, ...]) -> None:
         if "diagnosis" in only:
             diagnosis.run(*mnist)
         if "mnist" in only:
-            regression.run(f"MNIST ({Path(data).name})", *mnist)
+            regression.run(
+                f"MNIST ({Path(data).name})", *mnist, regression.Targets(cycles=1500, default=0.08, fast=0.05)
+            )
         if "fashion" in only:
             trained = workloads.fashion_checkpoint()
             fashion = workloads.prepare(Path(folder, "fashion"), trained, "fashion-mnist:train", "fashion-mnist")
-            regression.run("Fashion-MNIST", *fashion)
+            regression.run("Fashion-MNIST", *fashion, regression.Targets(cycles=3600, default=0.17))
         if "narrow" in only:
             narrow_weights.without_training(checkpoint, data)
         if "training" in only:

@@ -12,6 +12,7 @@ import pyexport
 from benchmarks.measure import at_least, at_most, figure, show, timed_verify
 from pyexport.benches.core.builds import build_core
 from pyexport.benches.core.simulation import Simulation
+from pyexport.core.config import NAMED_CORES
 from pyexport.core.design import Design, read_rtl
 from pyexport.core.driver import Driver
 from pyexport.core.image import pack
@@ -39,29 +40,36 @@ def _fastest(jobs: dict[str, Callable[[], object]]) -> dict[str, float]:
 
 
 def run(bundle_path: Path, data: Path) -> None:
-    bundle, core, tool = pyexport.load_bundle(bundle_path), pyexport.CoreConfig(), require(ICARUS)
+    bundle, core, tool = pyexport.load_bundle(bundle_path), NAMED_CORES["default"], require(ICARUS)
     inputs = pyexport.predict(bundle, data, samples=_IMAGES).inputs
     launch = build_core("icarus", Design(core, read_rtl(None)))
-    with closing(Simulation(launch, {}, timeout=600)) as simulation, tempfile.TemporaryDirectory() as folder:
-        driver = Driver(simulation, core)
+    plain_launch = build_core("icarus", Design(core.with_plain_timing(), read_rtl(None)))
+    with (
+        closing(Simulation(launch, {}, timeout=600)) as simulation,
+        closing(Simulation(plain_launch, {}, timeout=600)) as plain_simulation,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        driver, plain = Driver(simulation, core), Driver(plain_simulation, core.with_plain_timing())
+        plain.load(bundle.layers, pack(bundle.layers, core))
         began = time.perf_counter()
         driver.load(bundle.layers, pack(bundle.layers, core))
         loading = time.perf_counter() - began
 
-        def checked(mode: Mode) -> None:
-            if wrong := score(reference.run_layers(bundle.layers, inputs), driver.run(inputs, mode).seen).first:
+        def checked(mode: Mode, on: Driver = driver) -> None:
+            if wrong := score(reference.run_layers(bundle.layers, inputs), on.run(inputs, mode).seen).first:
                 raise SystemExit(f"mismatch at {wrong}")
 
         # The yardstick gets the cycles of the traced run itself, stalls included.
         checked(_PACED)
         cycles = driver.read(Register.BUSY_CYCLES)
         source = Path(__file__).with_name("bare_mac_array.v")
-        tool.run(["-o", "bare", f"-Pbare_mac_array.LANES={core.lanes}", str(source)], Path(folder))
+        tool.run(["-o", "bare", f"-Pbare_mac_array.LANES={core.multipliers}", str(source)], Path(folder))
         best = _fastest(
             {
                 "skipping": lambda: checked(Mode(trace=False)),
                 "dense": lambda: checked(Mode(trace=False, skip_zeros=False)),
                 "traced": lambda: checked(_PACED),
+                "plain": lambda: checked(_PACED, plain),
                 "bare": lambda: tool.run(["bare", f"+cycles={cycles}"], Path(folder), "vvp"),
                 "start-up": lambda: tool.run(["bare", "+cycles=0"], Path(folder), "vvp"),
             }
@@ -72,11 +80,13 @@ def run(bundle_path: Path, data: Path) -> None:
     show(
         f"{launch.tool}, core default, {bundle.network}",
         [
-            at_most("Cycles an image, sustained, first 100", whole.result["cycles_per_sample"], 3000, "{:,.0f}"),
+            at_most("Cycles an image, sustained, first 100", whole.result["cycles_per_sample"], 1500, "{:,.0f}"),
             figure("An image with skipping; without", f"{each['skipping']}; {each['dense']}"),
             at_least("Speed-up from skipping", best["dense"] / best["skipping"], 3),
             figure("A traced and compared image; the bare array", f"{each['traced']}; {each['bare']}"),
             at_most("Traced image over bare array", best["traced"] / best["bare"], 4),
+            figure("A traced image with feeds=1, overlap=0", each["plain"]),
+            at_most("Traced image over that", best["traced"] / best["plain"], 1),
             figure("Loading the image", f"{loading:.1f} s"),
             figure("verify, 100 images, all cores", f"{whole.wall:.0f} s"),
             at_most("Its largest process, MB", whole.megabytes, 500, "{:.0f}"),

@@ -4,16 +4,29 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.measure import at_least, at_most, figure, show, timed_verify
+from benchmarks.measure import Cost, at_least, at_most, figure, show, timed_verify
 from pyexport.simulators.programs import require
 from pyexport.simulators.verilator import VERILATOR
 
 _ROUNDS = 3
 
 
-def run(title: str, bundle: Path, data: Path) -> None:
+class Targets(NamedTuple):
+    cycles: int
+    default: float  # of hls4ml's time, on the core of that name
+    fast: float | None = None
+
+
+def _median(costs: Iterable[Cost]) -> Cost:
+    """The peer and the long run are timed once, so a best case would flatter the ratios."""
+    return sorted(costs, key=lambda cost: cost.cpu)[_ROUNDS // 2]
+
+
+def run(title: str, bundle: Path, data: Path, targets: Targets) -> None:
     """``data`` holds 10,000 images."""
     verilator = require(VERILATOR)
     peer = json.loads(subprocess.check_output([sys.executable, "-m", "benchmarks.peer", bundle, data]))
@@ -25,8 +38,10 @@ def run(title: str, bundle: Path, data: Path) -> None:
         cold = timed_verify([*arguments, "--jobs", 1], environment)
         rounds = [[timed_verify([*arguments, "--jobs", jobs], environment) for jobs in (1, 2)] for _ in range(_ROUNDS)]
         long = timed_verify([*arguments, *[data] * 9, "--jobs", 2], environment)
-    # Medians: the peer and the long run are timed once, so a best case would flatter the ratios.
-    one, two = (sorted(costs, key=lambda cost: cost.wall)[_ROUNDS // 2] for costs in zip(*rounds, strict=True))
+        on_fast = [*arguments, "--core", "fast", "--jobs", 1]
+        _, *fast_runs = (timed_verify(on_fast, environment) for _ in range(1 + _ROUNDS))
+    one, two, fast = map(_median, (*zip(*rounds, strict=True), fast_runs))
+    fast_share = ("The same on core fast", fast.cpu / peer_cpu)
     result = one.result
     show(
         f"{title}: {result['samples']:,} images in Verilator {verilator.version}, against hls4ml {peer['version']}",
@@ -34,7 +49,11 @@ def run(title: str, bundle: Path, data: Path) -> None:
             figure("hls4ml CPU: compile + predict", f"{peer['compile_cpu']:.1f} + {peer['predict_cpu']:.1f} s"),
             figure("Our CPU: with the build; warm", f"{cold.cpu:.1f} s; {one.cpu:.1f} s"),
             at_most("CPU over hls4ml's, with the build", cold.cpu / peer_cpu, 1 / 3, "{:.3f}"),
-            at_most("CPU over hls4ml's, warm", one.cpu / peer_cpu, 1 / 10, "{:.3f}"),
+            at_most("CPU over hls4ml's, warm", one.cpu / peer_cpu, targets.default, "{:.3f}"),
+            at_most(*fast_share, targets.fast, "{:.3f}")
+            if targets.fast
+            else figure(fast_share[0], f"{fast_share[1]:.3f}"),
+            figure("Core fast: CPU; cycles an image", f"{fast.cpu:.1f} s; {fast.result['cycles_per_sample']:,.0f}"),
             figure("Wall time: one job; two", f"{one.wall:.1f} s; {two.wall:.1f} s"),
             at_least("Speed-up from two jobs", one.wall / two.wall, 1.7),
             at_most(f"Time of {long.result['samples']:,} over {result['samples']:,}", long.wall / two.wall, 11),
@@ -42,7 +61,7 @@ def run(title: str, bundle: Path, data: Path) -> None:
             at_most("Largest process, MB", long.megabytes, 500, "{:.0f}"),
             figure("Values compared", f"{result['values_compared']:,}"),
             at_most("Mismatches", result["mismatches"] + long.result["mismatches"], 0, "{}"),
-            figure("Cycles an image", f"{result['cycles_per_sample']:,.0f}"),
+            at_most("Cycles an image", result["cycles_per_sample"], targets.cycles, "{:,.0f}"),
             figure("Accuracy: float; fixed", f"{result['float_accuracy']:.2%}; {result['fixed_accuracy']:.2%}"),
             figure("Same class as the float model", f"{result['agreement']:.2%}"),
         ],

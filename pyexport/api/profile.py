@@ -7,6 +7,7 @@ from pyexport.core import costs
 from pyexport.core.choice import resolve_core
 from pyexport.core.config import CoreConfig
 from pyexport.core.costs import Profile
+from pyexport.core.synthesis.devices import find_device
 from pyexport.data import Data
 from pyexport.model.bundle import Bundle
 from pyexport.profiling.counters import measure_core
@@ -31,6 +32,7 @@ def profile(
     tensorflow: bool = True,
     inputs: Inputs | None = None,
     inputs_radix: str | None = None,
+    device: str = "ecp5",
 ) -> Profile:
     """Measure each layer with TensorFlow's profiler, and with the counters of a simulated core.
 
@@ -39,9 +41,10 @@ def profile(
     """
     if target not in SIMULATORS:
         raise InputError(f"profile runs on --target {' or '.join(SIMULATORS)}, not {target}.")
+    chip = find_device(device)
     workload = Workload.open(bundle, data, samples=samples, inputs=inputs, inputs_radix=inputs_radix)
     model, given = workload.bundle, workload.first_inputs(workload.samples)
     config = resolve_core(core, model.layers)
-    choices = tuple(costs.lane_choice(model, replace(config, lanes=count), given) for count in lanes)
+    choices = tuple(costs.lane_choice(model, replace(config, lanes=count), given, chip) for count in lanes)
     measured = replace(measure_core(model, config, given, target), lanes=choices)
     return with_tensorflow(measured, model.network) if tensorflow and model.has_float_model else measured

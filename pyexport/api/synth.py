@@ -12,6 +12,7 @@ from pyexport.core.config import CoreConfig, parse_core
 from pyexport.core.design import Design, as_built, read_rtl
 from pyexport.core.fit import check_fit, fits, smallest_core
 from pyexport.core.synthesis.devices import Device, find_device
+from pyexport.core.synthesis.estimate import estimate_area
 from pyexport.core.synthesis.flow import Announce, map_to_cells, place_and_route
 from pyexport.core.synthesis.outcome import Synthesis
 from pyexport.core.synthesis.programs import find_program
@@ -34,10 +35,13 @@ def _core_for(layers: Sequence[Layer], device: Device) -> CoreConfig:
     return smallest_core(layers, usual.lanes)
 
 
-def _cycles(bundle: Bundle, core: CoreConfig, data: Data | None) -> float:
+def _timing(bundle: Bundle, core: CoreConfig, data: Data | None) -> tuple[float, float]:
+    """Cycles a sample, and the latency."""
+    layers = bundle.layers
     if data is None:
-        return timing.dense_cycles(bundle.layers, core)
-    return timing.sustained_cycles(bundle.layers, core, predict(bundle, data, samples=_TIMED_SAMPLES).inputs)
+        return timing.dense_cycles(layers, core), timing.dense_latency(layers, core)
+    kept = timing.kept_inputs(layers, predict(bundle, data, samples=_TIMED_SAMPLES).inputs, skip_zeros=True)
+    return timing.interval(layers, core, kept), float(timing.layer_cycles(layers, core, kept).sum(axis=1).mean())
 
 
 def synth(
@@ -54,6 +58,7 @@ def synth(
     announce: Announce = lambda step: None,
     inputs: Inputs | None = None,
     inputs_radix: str | None = None,
+    estimate: bool = False,
 ) -> Synthesis:
     """Synthesise a core, and where the device has a board, place and route it.
 
@@ -66,6 +71,8 @@ def synth(
         data = open_samples(model, data, inputs, inputs_radix)
     elif data is not None or inputs is not None:
         raise InputError(f"{'--inputs' if data is None else '--data'} needs a bundle to run on. Give one.")
+    if estimate and (output is not None or rtl is not None):
+        raise InputError("--estimate runs no tool, so it can't give a bitstream or read --rtl. Leave one of them out.")
     if output is not None and not (board and route):
         raise InputError("a bitstream needs place and route, for ECP5 or iCE40. Leave out -o.")
     if board:
@@ -73,16 +80,19 @@ def synth(
     config = as_built(_core_for(layers, chip) if core is None else resolve_core(core, layers), rtl)
     if model:
         check_fit(layers, config)
-    chip.require_room(config)
-    cycles = _cycles(model, config, data) if model else None
+    cycles, latency = _timing(model, config, data) if model else (None, None)
+    area, name = estimate_area(config, chip.family), board.name if board else None
+    result = Synthesis(chip.name, config.name, name, (), area, chip.capacity, cycles, latency=latency)
+    if estimate:
+        return replace(result, estimated=True)
 
+    chip.require_room(config)
     if board and route:
         # A missing router should not show only after Yosys has run.
         for program in ("yosys", chip.family.router, chip.family.packer):
             find_program(program)
     mapped = map_to_cells(Design(config, read_rtl(rtl)), chip, baud, announce)
-    name = board.name if board else None
-    result = Synthesis(chip.name, config.name, name, (mapped.tool,), mapped.area, chip.capacity, cycles)
+    result = replace(result, tools=(mapped.tool,), area=mapped.area)
     if not (board and route and result.fits):
         return result
     routed = place_and_route(mapped, chip, board.pins, seed, announce)

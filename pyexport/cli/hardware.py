@@ -20,6 +20,7 @@ from pyexport.reports.text import show_line
 @click.option("--core", metavar="NAME", help="[default: the device's usual one, or one that fits the bundle]")
 @shared.rtl_option
 @shared.baud_option
+@click.option("--estimate", is_flag=True, help="Answer at once with an estimate of the area, and run no tool.")
 @click.option("--no-route", "route", flag_value=False, default=True, help="Stop after Yosys, with the area.")
 @click.option("--seed", type=click.IntRange(1), default=1, metavar="N", show_default=True, help="For the placer.")
 @json_option

@@ -39,7 +39,8 @@ _NAMES = shared.Parsed("NAME,...", lambda text: tuple(text.split(",")))
 @shared.samples_option(DEFAULT_SAMPLES)
 @shared.target_option(SIMULATORS)
 @shared.core_option
-@click.option("--lanes", type=shared.WHOLE_NUMBERS, default=(), help="Compare these lane counts by the cycle model.")
+@click.option("--lanes", type=shared.WHOLE_NUMBERS, default=(), help="Compare these lane counts in speed and area.")
+@click.option("--device", default="ecp5", metavar="NAME", show_default=True, help="The FPGA for those areas.")
 @click.option("--no-tensorflow", "tensorflow", flag_value=False, default=True, help="Measure only the core.")
 @click.option("--select", type=_NAMES, default=(), help=f"Show only these of {', '.join(_FIGURES)}.")
 @click.option("--order-by", default="name", metavar="NAME", help="Sort by one of those, largest first.")
@@ -59,7 +60,7 @@ def profile(model: str, output: str | None, json: str | None, timeline: str | No
     """
     with pending_json(json, "profile"):
         view = View(*(options.pop(name) for name in ("order_by", "select", "max_depth", "min_time")))
-        settings = {name: options.pop(name) for name in ("samples", "target", "core", "lanes", "tensorflow")}
+        settings = {name: options.pop(name) for name in ("samples", "target", "core", "lanes", "device", "tensorflow")}
         bundle, dataset = shared.bundle_and_data(model, options, assume_range=True)
         measured = pyexport.profile(bundle, dataset, **settings)
     if json:

@@ -8,6 +8,8 @@ import numpy as np
 
 from pyexport.core import timing
 from pyexport.core.config import CoreConfig
+from pyexport.core.synthesis.devices import Area, Device
+from pyexport.core.synthesis.estimate import estimate_area
 from pyexport.model import arithmetic
 from pyexport.model.bundle import Bundle
 from pyexport.model.layer import Layer
@@ -44,6 +46,8 @@ class LaneChoice:
     latency: float
     cycles_per_sample: float
     lane_use: float
+    area: Area | None = None  # estimated, with that weight depth
+    device: str | None = None
 
 
 @dataclass(frozen=True)
@@ -152,9 +156,9 @@ def modelled(bundle: Bundle, core: CoreConfig, inputs: Ints | None) -> Profile:
     )
 
 
-def lane_choice(bundle: Bundle, core: CoreConfig, inputs: Ints | None) -> LaneChoice:
+def lane_choice(bundle: Bundle, core: CoreConfig, inputs: Ints | None, device: Device) -> LaneChoice:
     profile = modelled(bundle, core, inputs)
     rows = sum(core.tiles(layer.outputs) * layer.inputs for layer in bundle.layers)
-    return LaneChoice(
-        core.lanes, rows, profile.latency or 0, profile.cycles_per_sample or 0, profile.total.lane_use or 0
-    )
+    area = estimate_area(replace(core, weight_depth=max(rows, core.max_width)), device.family)
+    speed = profile.latency or 0, profile.cycles_per_sample or 0, profile.total.lane_use or 0
+    return LaneChoice(core.lanes, rows, *speed, area, device.name)

@@ -2,12 +2,13 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from rich.console import Console
 
 from pyexport.core.costs import Costs, Profile
+from pyexport.reports.synthesis import AREA_HEADINGS
 from pyexport.reports.text import show_line, show_table
 from pyexport.support import files, records
 from pyexport.support.errors import InputError
@@ -97,6 +98,9 @@ def show_profile(console: Console, profile: Profile, view: View) -> None:
         )
         headings = ("Lanes, by the cycle model", "Latency", "Cycles a sample", "Lane use", "Weight depth")
         show_table(console, headings, rows, numbers_from=1)
+    if areas := [[each.lanes, *(f"{used:,g}" for used in astuple(each.area))] for each in profile.lanes if each.area]:
+        console.print()
+        show_table(console, (f"Lanes, estimated for {profile.lanes[0].device}", *AREA_HEADINGS), areas, numbers_from=1)
 
 
 def format_profile(

@@ -8,16 +8,16 @@ from pyexport.core.synthesis.outcome import Synthesis
 from pyexport.reports.text import show_line, show_table
 
 VERSION = 1
+AREA_HEADINGS = ("LUTs", "Flip-flops", "Block RAMs", "DSPs")
 
 
 def show_synthesis(console: Console, result: Synthesis, on_data: bool) -> None:
     what = f"in the {result.board} top, with its UART bridge" if result.board else "alone"
     show_line(console, "Core", f"{result.core}, {what}")
-    show_line(console, "Device", f"{result.device}, by {' and '.join(result.tools)}")
+    source = "estimated, not synthesised" if result.estimated else f"by {' and '.join(result.tools)}"
+    show_line(console, "Device", f"{result.device}, {source}")
     console.print()
-    rows = zip(
-        ("LUTs", "Flip-flops", "Block RAMs", "DSPs"), astuple(result.area), astuple(result.capacity), strict=True
-    )
+    rows = zip(AREA_HEADINGS, astuple(result.area), astuple(result.capacity), strict=True)
     show_table(
         console,
         ("", "Used", "Of", ""),
@@ -34,6 +34,8 @@ def show_synthesis(console: Console, result: Synthesis, on_data: bool) -> None:
             rate = f"{result.samples_per_second:,.0f} images a second at most, and {result.clock_hz / cycles:,.0f} here"
         basis = "on the data" if on_data else "with no input skipped (--data would count that)"
         show_line(console, "Speed", f"{cycles:,.0f} cycles each {basis}; {rate}")
+    if result.latency:
+        show_line(console, "Latency", f"{result.latency:,.0f} cycles from a sample's last input to its class")
     if result.bitstream:
         show_line(console, "Bitstream", result.bitstream)
     if not result.fits:

@@ -30,12 +30,29 @@ def test_default_fits_the_block_ram_of_an_ecp5():
     found = ecp5_cells("default")
     weight_bits, block_bits, for_the_bridge = 13312 * 32 * 8, 18 * 1024, 2
     assert weight_bits / block_bits < found["DP16KD"] <= 204 + for_the_bridge
-    assert 32 <= found["MULT18X18D"] <= 40
+    assert 64 <= found["MULT18X18D"] <= 72
+    estimate = pyexport.synth(device="ecp5", estimate=True).area
+    assert (estimate.block_rams, estimate.dsps) == (found["DP16KD"], found["MULT18X18D"])
     assert not {"$mem", "$mem_v2", "$mul"} & set(found)
 
 
 def test_narrow_weights_take_less_memory():
     assert ecp5_cells("default,weight_w=4")["DP16KD"] < 120
+
+
+def assert_estimated(real, **options):
+    estimate = pyexport.synth(estimate=True, **options)
+    assert (estimate.estimated, estimate.area.block_rams, estimate.area.dsps) == (True, real.block_rams, real.dsps)
+    assert (estimate.area.luts, estimate.area.flip_flops) == pytest.approx((real.luts, real.flip_flops), rel=0.15)
+
+
+def test_an_estimate_runs_no_tool_and_says_what_it_is(tmp_path, command, monkeypatch):
+    monkeypatch.delattr(subprocess, "Popen")
+    pyexport.save_bundle(bundle_of(float_network((16, 64, 32, 32, 5))), tmp_path / "b")
+    code, output, _ = command("synth", tmp_path / "b", "--device", "ice40", "--core", "smallest", "--estimate")
+    assert (code, "estimated, not synthesised" in output, "Latency" in output) == (0, True, True)
+    code, output, _ = command("synth", tmp_path / "b", "--device", "ice40", "--core", "default", "--estimate")
+    assert (code, "it doesn't fit" in output) == (1, True)
 
 
 def test_tiny_and_its_bridge_fit_a_up5k(tmp_path, command):
@@ -46,6 +63,7 @@ def test_tiny_and_its_bridge_fit_a_up5k(tmp_path, command):
     assert 12 < result["area"]["block_rams"] <= 30
     assert 3 <= result["area"]["dsps"] <= 8
     assert 1000 < result["area"]["luts"] < 5280
+    assert_estimated(Area(**result["area"]), device="ice40")
     # 11 tiles of 64 inputs and 4 of 32; 2 and 1 neurons in the last tiles; two pipelines and the class.
     assert f"{11 * 64 + 4 * 32 + 2 + 1 + 2 * 37 + 1} cycles each" in output
 
@@ -53,7 +71,7 @@ def test_tiny_and_its_bridge_fit_a_up5k(tmp_path, command):
 def test_xilinx_gets_an_area_and_no_clock():
     result = pyexport.synth(device="xc7", core="tiny")
     assert (result.passed, result.board, result.highest_hz) == (True, None, None)
-    assert all(count > 0 for count in vars(result.area).values())
+    assert_estimated(result.area, device="xc7", core="tiny")
 
 
 @pytest.mark.parametrize(
@@ -65,6 +83,7 @@ def test_xilinx_gets_an_area_and_no_clock():
         ((4, 4), ["--device", "up5k", "--core", "tiny,lanes=8,weight_depth=256"], "Give the core lanes=3"),
         ((4, 4), ["--device", "up5k", "--baud", 921600 * 2], "can't make 1,843,200 baud"),
         ((4, 4), ["--device", "xc7", "-o", "top.bit"], "needs place and route"),
+        ((4, 4), ["--device", "ecp5", "--estimate", "-o", "top.bit"], "runs no tool"),
         ((4, 4), ["--device", "virtex"], "Choose from ecp5-85f"),
     ],
 )

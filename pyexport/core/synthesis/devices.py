@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from pyexport.core.boards import ICEBREAKER, ULX3S, Board
 from pyexport.core.config import CoreConfig
+from pyexport.core.synthesis.rams import ECP5_RAMS, ICE40_RAMS, XC7_RAMS, RamKind
 from pyexport.core.synthesis.yosys import ICE40_SYNTHESIS
 from pyexport.support.errors import InputError
 
@@ -23,10 +24,19 @@ class Family:
     synthesis: str
     cells: tuple[Mapping[str, float], ...]  # for each field of Area, patterns of cell names and what each counts as
     ram_bits: int
-    other_dsps: tuple[int, int]  # beyond the lanes', with accumulators of up to 32 bits and of more
+    rams: tuple[RamKind, ...]
+    dsp_bits: tuple[int, int]  # of the widest accumulator that one DSP can multiply, and what each further one adds
+    # For each of estimate.logic_sizes, by least squares on eight cores from 1 to 16 lanes.
+    lut_costs: tuple[float, ...]
+    flip_flop_costs: tuple[float, ...]
     board: Board | None = None
     router: str = ""
     packer: str = ""
+
+    def other_dsps(self, core: CoreConfig) -> int:
+        """Beyond the lanes': those of the requantiser's two half products, and one that interpolates."""
+        first, further = self.dsp_bits
+        return 2 * (1 + -(-max(core.acc_w - first, 0) // further)) + 1
 
     def area(self, counts: Mapping[str, int]) -> Area:
         luts, flip_flops, rams, dsps = (
@@ -45,9 +55,40 @@ _ECP5_CELLS = ({"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6}, {"TRELLIS_FF": 1},
 _ICE40_CELLS = ({"SB_LUT4": 1}, {"SB_DFF.*": 1}, {"SB_RAM40_4K.*": 1}, {"SB_MAC16": 1})
 _XC7_LUTS = {r"LUT\d|INV|SRL.*": 1, "RAM(32|64)M": 4, r"RAM(32|64)X1D": 2, "RAM128X1D": 4}
 _XC7_CELLS = (_XC7_LUTS, {"FD.E": 1}, {"RAMB36E1": 1, "RAMB18E1": 0.5}, {"DSP48E1": 1})
-ECP5 = Family("synth_ecp5 -top {top}", _ECP5_CELLS, 18 * 1024, (5, 7), ULX3S, "nextpnr-ecp5", "ecppack")
-ICE40 = Family(ICE40_SYNTHESIS, _ICE40_CELLS, 4 * 1024, (5, 7), ICEBREAKER, "nextpnr-ice40", "icepack")
-XC7 = Family("synth_xilinx -family xc7 -flatten -noiopad -top {top}", _XC7_CELLS, 36 * 1024, (3, 5))
+_LATTICE_FLIP_FLOPS = (1340, 15.8, 0.93, 2.8, 0.78, 3.15, 25.2)
+ECP5 = Family(
+    "synth_ecp5 -top {top}",
+    _ECP5_CELLS,
+    18 * 1024,
+    ECP5_RAMS,
+    dsp_bits=(19, 18),
+    lut_costs=(2880, 17.8, 0, 1.95, 1.17, 0, 19.2),
+    flip_flop_costs=_LATTICE_FLIP_FLOPS,
+    board=ULX3S,
+    router="nextpnr-ecp5",
+    packer="ecppack",
+)
+ICE40 = Family(
+    ICE40_SYNTHESIS,
+    _ICE40_CELLS,
+    4 * 1024,
+    ICE40_RAMS,
+    dsp_bits=(17, 16),
+    lut_costs=(2190, 18.4, 0, 2.78, 0.854, 0, 30.4),
+    flip_flop_costs=_LATTICE_FLIP_FLOPS,
+    board=ICEBREAKER,
+    router="nextpnr-ice40",
+    packer="icepack",
+)
+XC7 = Family(
+    "synth_xilinx -family xc7 -flatten -noiopad -top {top}",
+    _XC7_CELLS,
+    36 * 1024,
+    XC7_RAMS,
+    dsp_bits=(25, 17),
+    lut_costs=(1210, 19, 0.0442, 1.37, 0.0959, 0, 13.1),
+    flip_flop_costs=(964, 16.1, 1.98, 0.768, 0.872, 0.261, 17.9),
+)
 
 
 @dataclass(frozen=True)
@@ -75,7 +116,7 @@ class Device:
                 f"core {core.name} needs at least {rams:,} block RAMs, and {self.name} has {have.block_rams:g}. "
                 f"{change} a larger device."
             )
-        others = self.family.other_dsps[core.acc_w > 32]
+        others = self.family.other_dsps(core)
         if core.multipliers > (spare := have.dsps - others):
             change = "feeds=1" if core.lanes <= spare else f"lanes={spare // core.feeds}"
             raise InputError(

@@ -7,7 +7,7 @@ from pyexport.core.synthesis.devices import Area
 
 @dataclass(frozen=True)
 class Synthesis:
-    """The area is Yosys's, and the highest clock nextpnr's. What was not measured is None."""
+    """The area is Yosys's or an estimate, and the highest clock nextpnr's. What was not measured is None."""
 
     device: str
     core: str
@@ -19,6 +19,8 @@ class Synthesis:
     highest_hz: float | None = None
     clock_hz: int | None = None  # what the bitstream runs at
     bitstream: str | None = None
+    latency: float | None = None  # cycles from a lone sample's last input to its class
+    estimated: bool = False  # if so, no tool ran
 
     def __bool__(self) -> bool:
         return self.passed

@@ -1,0 +1,34 @@
+"""A core's area with no synthesis. ``make bench ARGS="--only area"`` holds it against Yosys."""
+
+import numpy as np
+
+from pyexport.core.config import CoreConfig
+from pyexport.core.preload import bank_depths
+from pyexport.core.synthesis import rams
+from pyexport.core.synthesis.devices import Area, Family
+
+
+def logic_sizes(core: CoreConfig) -> list[int]:
+    """What the logic outside the memories grows with. A family has a cost for each."""
+    row_bits, product_bits = core.lanes * core.weight_w, core.weight_w + core.act_w + 1
+    return [
+        1,
+        core.acc_w,
+        core.lanes * core.acc_w,
+        core.multipliers * product_bits,
+        row_bits * core.feeds * len(bank_depths(core)),
+        row_bits,
+        sum((size - 1).bit_length() for size in (core.max_width, core.max_neurons, core.weight_depth)),
+    ]
+
+
+def estimate_area(core: CoreConfig, family: Family) -> Area:
+    """Of what ``synth`` builds: the board's top where the family has one."""
+    built = [rams.build(memory, family.rams) for memory in rams.memories(core, family.board is not None)]
+    luts, flip_flops = np.array([family.lut_costs, family.flip_flop_costs]) @ logic_sizes(core)
+    return Area(
+        round(luts + sum(each.luts for each in built)),
+        round(flip_flops + sum(each.flip_flops for each in built)),
+        sum(each.block_rams for each in built),
+        core.multipliers + family.other_dsps(core),
+    )
