@@ -1,4 +1,4 @@
-// Fixed-point inference core: runs any MLP within its capacities, loaded at run time or preloaded.
+// Fixed-point inference core: runs any network within its capacities, loaded at run time or preloaded.
 // docs/core.md has the parameters and timing, docs/registers.md the AXI4-Lite map, and
 // docs/image.md the streams. One clock; rst_n is synchronous and needs one cycle.
 `timescale 1ns / 1ps
@@ -16,7 +16,8 @@ module mlp_core #(
     parameter integer TABLES       = 4,
     parameter         PRELOAD      = "",        // path prefix of the $readmemh files, such as "model/"
     parameter integer FEEDS        = 1,         // inputs that each lane takes in a cycle, with a multiplier for each
-    parameter integer OVERLAP      = 0          // 1 starts a layer while the one before it drains
+    parameter integer OVERLAP      = 0,         // 1 starts a layer while the one before it drains
+    parameter integer TENSOR_DEPTH = 0          // values in the tensor memory, which convolutions need
 ) (
     input  wire             clk,
     input  wire             rst_n,
@@ -87,7 +88,20 @@ module mlp_core #(
         if (OVERLAP != 0 && OVERLAP != 1) begin : g_bad_overlap
             mlp_error_OVERLAP_must_be_0_or_1 u_error ();
         end
+        if (TENSOR_DEPTH != 0) begin : g_window_limits
+            if (TENSOR_DEPTH < 1024 || TENSOR_DEPTH > 1 << 24 || (TENSOR_DEPTH & TENSOR_DEPTH - 1) != 0) begin : g_bad_tensors
+                mlp_error_TENSOR_DEPTH_must_be_0_or_a_power_of_two_from_1024_to_16777216 u_error ();
+            end
+            if (LANES < 2 || (LANES & LANES - 1) != 0 || FEEDS != 2 || OVERLAP != 0) begin : g_bad_array
+                mlp_error_TENSOR_DEPTH_needs_LANES_a_power_of_two_from_2_and_FEEDS_2_and_OVERLAP_0 u_error ();
+            end
+            if (ACC_W < 2 * ACT_W + 2 || WEIGHT_DEPTH < 8) begin : g_bad_room
+                mlp_error_TENSOR_DEPTH_needs_ACC_W_of_twice_ACT_W_plus_2_and_WEIGHT_DEPTH_of_8 u_error ();
+            end
+        end
     endgenerate
+
+    localparam integer DESCRIPTOR_ADDR_W = $clog2((TENSOR_DEPTH == 0 ? 6 : 25) * MAX_LAYERS);
 
     localparam [31:0]  GEOMETRY = {ACC_W[7:0], ACT_W[7:0], WEIGHT_W[7:0], LANES[7:0]};
     localparam integer ROW_W    = LANES * WEIGHT_W;
@@ -106,7 +120,7 @@ module mlp_core #(
 
     wire                            write_table, write_descriptor, write_neuron, write_row;
     wire [$clog2(256*TABLES)-1:0]   table_addr;
-    wire [$clog2(6*MAX_LAYERS)-1:0] descriptor_addr;
+    wire [DESCRIPTOR_ADDR_W-1:0]    descriptor_addr;
     wire [$clog2(MAX_NEURONS)-1:0]  neuron_addr;
     wire [$clog2(WEIGHT_DEPTH)-1:0] weight_addr;
     wire [31:0]                     write_word;
@@ -141,7 +155,7 @@ module mlp_core #(
 
     mlp_registers #(
         .GEOMETRY(GEOMETRY), .MAX_LAYERS(MAX_LAYERS), .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS),
-        .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES), .FEEDS(FEEDS), .OVERLAP(OVERLAP)
+        .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES), .FEEDS(FEEDS), .OVERLAP(OVERLAP), .TENSOR_DEPTH(TENSOR_DEPTH)
     ) u_registers (
         .clk(clk), .rst_n(rst_n),
         .write(write), .write_addr(write_addr), .write_data(write_data),
@@ -156,7 +170,8 @@ module mlp_core #(
 
     mlp_loader #(
         .GEOMETRY(GEOMETRY), .ROW_W(ROW_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS), .MAX_WIDTH(MAX_WIDTH),
-        .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES), .LANES(LANES)
+        .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES), .LANES(LANES),
+        .TENSOR_DEPTH(TENSOR_DEPTH), .DESCRIPTOR_ADDR_W(DESCRIPTOR_ADDR_W)
     ) u_loader (
         .clk(clk), .rst_n(work_rst_n), .valid(image_valid), .word(image_word), .last(image_last), .busy(busy),
         .loading(loading), .withdraw(withdraw), .commit(commit), .final_layer(new_final_layer), .fault(image_fault),
@@ -175,29 +190,60 @@ module mlp_core #(
         .model_valid(model_valid), .final_layer(final_layer), .checksum(checksum)
     );
 
-    mlp_engine #(
-        .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS),
-        .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES),
-        .PRELOAD(PRELOAD), .FEEDS(FEEDS), .OVERLAP(OVERLAP)
-    ) u_engine (
-        .clk(clk), .rst_n(work_rst_n),
-        // Until the first clock of a reset, the strobes are unknown and could spoil a preloaded word.
-        .write_table(write_table && rst_n), .write_descriptor(write_descriptor && rst_n),
-        .write_neuron(write_neuron && rst_n), .write_row(write_row && rst_n),
-        .table_addr(table_addr), .descriptor_addr(descriptor_addr),
-        .neuron_addr(neuron_addr), .weight_addr(weight_addr),
-        .write_word(write_word), .neuron(neuron), .row(row),
-        .model_valid(model_valid), .skip_zeros(skip_zeros), .trace(trace),
-        .first_layer(first_layer), .last_layer(last_layer), .range_changed(range_changed),
-        .busy(busy), .fault(sample_fault),
-        .sample_done(sample_done), .mac_issued(mac_issued), .inputs_skipped(inputs_skipped), .stalled(stalled),
-        .s_axis_sample_tdata(s_axis_sample_tdata), .s_axis_sample_tvalid(s_axis_sample_tvalid),
-        .s_axis_sample_tready(s_axis_sample_tready), .s_axis_sample_tlast(s_axis_sample_tlast),
-        .m_axis_result_tdata(m_axis_result_tdata), .m_axis_result_tvalid(m_axis_result_tvalid),
-        .m_axis_result_tready(m_axis_result_tready), .m_axis_result_tlast(m_axis_result_tlast),
-        .m_axis_trace_tdata(m_axis_trace_tdata), .m_axis_trace_tvalid(m_axis_trace_tvalid),
-        .m_axis_trace_tready(m_axis_trace_tready), .m_axis_trace_tlast(m_axis_trace_tlast)
-    );
+    // The strobes wait for rst_n: until the first clock of a reset, they are unknown and could spoil a preloaded word.
+    generate
+        if (TENSOR_DEPTH == 0) begin : g_chain
+            mlp_engine #(
+                .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS),
+                .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH),
+                .TABLES(TABLES), .PRELOAD(PRELOAD), .FEEDS(FEEDS), .OVERLAP(OVERLAP)
+            ) u_engine (
+                .clk(clk), .rst_n(work_rst_n),
+                .write_table(write_table && rst_n), .write_descriptor(write_descriptor && rst_n),
+                .write_neuron(write_neuron && rst_n), .write_row(write_row && rst_n),
+                .table_addr(table_addr), .descriptor_addr(descriptor_addr),
+                .neuron_addr(neuron_addr), .weight_addr(weight_addr),
+                .write_word(write_word), .neuron(neuron), .row(row),
+                .model_valid(model_valid), .skip_zeros(skip_zeros), .trace(trace),
+                .first_layer(first_layer), .last_layer(last_layer), .range_changed(range_changed),
+                .busy(busy), .fault(sample_fault),
+                .sample_done(sample_done), .mac_issued(mac_issued),
+                .inputs_skipped(inputs_skipped), .stalled(stalled),
+                .s_axis_sample_tdata(s_axis_sample_tdata), .s_axis_sample_tvalid(s_axis_sample_tvalid),
+                .s_axis_sample_tready(s_axis_sample_tready), .s_axis_sample_tlast(s_axis_sample_tlast),
+                .m_axis_result_tdata(m_axis_result_tdata), .m_axis_result_tvalid(m_axis_result_tvalid),
+                .m_axis_result_tready(m_axis_result_tready), .m_axis_result_tlast(m_axis_result_tlast),
+                .m_axis_trace_tdata(m_axis_trace_tdata), .m_axis_trace_tvalid(m_axis_trace_tvalid),
+                .m_axis_trace_tready(m_axis_trace_tready), .m_axis_trace_tlast(m_axis_trace_tlast)
+            );
+        end else begin : g_windows
+            wire unused_skip_zeros = skip_zeros;
+            assign inputs_skipped = 2'd0;
+
+            mlp_window_engine #(
+                .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS),
+                .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH),
+                .TABLES(TABLES), .PRELOAD(PRELOAD), .TENSOR_DEPTH(TENSOR_DEPTH)
+            ) u_engine (
+                .clk(clk), .rst_n(work_rst_n),
+                .write_table(write_table && rst_n), .write_descriptor(write_descriptor && rst_n),
+                .write_neuron(write_neuron && rst_n), .write_row(write_row && rst_n),
+                .table_addr(table_addr), .descriptor_addr(descriptor_addr),
+                .neuron_addr(neuron_addr), .weight_addr(weight_addr),
+                .write_word(write_word), .neuron(neuron), .row(row),
+                .model_valid(model_valid), .trace(trace),
+                .first_layer(first_layer), .last_layer(last_layer), .range_changed(range_changed),
+                .busy(busy), .fault(sample_fault),
+                .sample_done(sample_done), .mac_issued(mac_issued), .stalled(stalled),
+                .s_axis_sample_tdata(s_axis_sample_tdata), .s_axis_sample_tvalid(s_axis_sample_tvalid),
+                .s_axis_sample_tready(s_axis_sample_tready), .s_axis_sample_tlast(s_axis_sample_tlast),
+                .m_axis_result_tdata(m_axis_result_tdata), .m_axis_result_tvalid(m_axis_result_tvalid),
+                .m_axis_result_tready(m_axis_result_tready), .m_axis_result_tlast(m_axis_result_tlast),
+                .m_axis_trace_tdata(m_axis_trace_tdata), .m_axis_trace_tvalid(m_axis_trace_tvalid),
+                .m_axis_trace_tready(m_axis_trace_tready), .m_axis_trace_tlast(m_axis_trace_tlast)
+            );
+        end
+    endgenerate
 endmodule
 
 `default_nettype wire

@@ -35,9 +35,11 @@ module mlp_emitter #(
     input  wire               m_axis_trace_tready,
     output wire               m_axis_trace_tlast
 );
-    localparam [15-INDEX_W:0] PAD = 0;
+    // The streams have 16 bits for a neuron's number, so a larger tensor's numbers wrap there.
+    localparam integer LABEL_W = INDEX_W < 16 ? INDEX_W : 16;
 
-    reg [INDEX_W-1:0] neuron, last_neuron, best_neuron;
+    reg [INDEX_W-1:0] neuron, last_neuron;
+    reg [LABEL_W-1:0] best_neuron;
     reg signed [16:0] best;
     reg               class_due;
 
@@ -56,7 +58,7 @@ module mlp_emitter #(
             neuron <= neuron + 1'b1;
             if (neuron == 0 || level > best) begin
                 best        <= level;
-                best_neuron <= neuron;
+                best_neuron <= neuron[LABEL_W-1:0];
             end
             if (at_end) begin
                 class_due  <= is_last;
@@ -80,26 +82,26 @@ module mlp_emitter #(
     mlp_skid #(.DATA_W(17)) u_result (
         .clk(clk), .rst_n(rst_n),
         .in_valid(class_due || (take && is_last)), .in_ready(result_ready),
-        .in_data(class_due ? {1'b1, PAD, best_neuron} : {1'b0, activation}),
+        .in_data(class_due ? {1'b1, {(16 - LABEL_W) {1'b0}}, best_neuron} : {1'b0, activation}),
         .out_valid(m_axis_result_tvalid), .out_ready(m_axis_result_tready),
         .out_data({m_axis_result_tlast, m_axis_result_tdata})
     );
 
     wire [6:0]         traced_layer;
-    wire [INDEX_W-1:0] traced_neuron;
+    wire [LABEL_W-1:0] traced_neuron;
     wire [15:0]        traced_activation;
     wire [ACC_W-1:0]   traced_accumulator;
 
-    mlp_skid #(.DATA_W(24 + INDEX_W + ACC_W)) u_trace (
+    mlp_skid #(.DATA_W(24 + LABEL_W + ACC_W)) u_trace (
         .clk(clk), .rst_n(rst_n),
         .in_valid(take && tracing), .in_ready(trace_ready),
-        .in_data({at_end && is_last, layer, neuron, activation, accumulator}),
+        .in_data({at_end && is_last, layer, neuron[LABEL_W-1:0], activation, accumulator}),
         .out_valid(m_axis_trace_tvalid), .out_ready(m_axis_trace_tready),
         .out_data({m_axis_trace_tlast, traced_layer, traced_neuron, traced_activation, traced_accumulator})
     );
 
     assign m_axis_trace_tdata = {
-        9'd0, traced_layer, PAD, traced_neuron, traced_activation,
+        9'd0, traced_layer, {(16 - LABEL_W) {1'b0}}, traced_neuron, traced_activation,
         {(49 - ACC_W) {traced_accumulator[ACC_W-1]}}, traced_accumulator[ACC_W-2:0]
     };
 endmodule

@@ -4,15 +4,17 @@
 `default_nettype none
 
 module mlp_loader #(
-    parameter [31:0]  GEOMETRY     = 32'd0,
-    parameter integer ROW_W        = 256,
-    parameter integer ACC_W        = 32,
-    parameter integer MAX_LAYERS   = 16,
-    parameter integer MAX_WIDTH    = 1024,
-    parameter integer MAX_NEURONS  = 2048,
-    parameter integer WEIGHT_DEPTH = 13312,
-    parameter integer TABLES       = 4,
-    parameter integer LANES        = 32
+    parameter [31:0]  GEOMETRY          = 32'd0,
+    parameter integer ROW_W             = 256,
+    parameter integer ACC_W             = 32,
+    parameter integer MAX_LAYERS        = 16,
+    parameter integer MAX_WIDTH         = 1024,
+    parameter integer MAX_NEURONS       = 2048,
+    parameter integer WEIGHT_DEPTH      = 13312,
+    parameter integer TABLES            = 4,
+    parameter integer LANES             = 32,
+    parameter integer TENSOR_DEPTH      = 0,
+    parameter integer DESCRIPTOR_ADDR_W = 7
 ) (
     input  wire              clk,
     input  wire              rst_n,
@@ -32,7 +34,7 @@ module mlp_loader #(
     output reg                             write_neuron,
     output reg                             write_row,
     output reg  [$clog2(256*TABLES)-1:0]   table_addr,
-    output reg  [$clog2(6*MAX_LAYERS)-1:0] descriptor_addr,
+    output reg  [DESCRIPTOR_ADDR_W-1:0]    descriptor_addr,
     output reg  [$clog2(MAX_NEURONS)-1:0]  neuron_addr,
     output reg  [$clog2(WEIGHT_DEPTH)-1:0] weight_addr,
     output reg  [31:0]                     write_word,      // of a table or a descriptor
@@ -49,15 +51,18 @@ module mlp_loader #(
     localparam [3:0] ERROR_IMAGE_WHILE_BUSY = 4'd7;
     // END GENERATED
 
-    localparam [31:0]  MAGIC     = 32'h31504C4D;
-    localparam integer ROW_WORDS = (ROW_W + 31) / 32;
-    localparam integer LAST_WORD = ROW_WORDS - 1;
+    // With a tensor memory, a layer's "inputs" are its taps, which a pool lacks, and its "outputs" are its neurons' entries.
+    localparam [0:0]   WINDOWS    = TENSOR_DEPTH > 0;
+    localparam [31:0]  MAGIC      = WINDOWS ? 32'h31574C4D : 32'h31504C4D;
+    localparam integer LAST_FIELD = WINDOWS ? 24 : 5;
+    localparam integer ROW_WORDS  = (ROW_W + 31) / 32;
+    localparam integer LAST_WORD  = ROW_WORDS - 1;
 
     localparam [2:0] HEADER = 3'd0, TABLE = 3'd1, DESCRIPTOR = 3'd2, NEURON = 3'd3, ROW = 3'd4,
                      CHECKSUM = 3'd5, DISCARD = 3'd6;
 
     // Each count holds its own limit.
-    localparam integer FIELD_W   = ROW_WORDS > 8 ? $clog2(ROW_WORDS) : 3;
+    localparam integer FIELD_W   = $clog2(ROW_WORDS > LAST_FIELD ? ROW_WORDS : LAST_FIELD + 1);
     localparam integer WIDTH_W   = $clog2((MAX_WIDTH > LANES ? MAX_WIDTH : LANES) + 1);
     localparam integer TABLES_W  = $clog2(TABLES + 1);
     localparam integer NEURONS_W = $clog2(MAX_NEURONS + 1);
@@ -82,6 +87,22 @@ module mlp_loader #(
     wire [31:0] crc;
     mlp_crc32 u_crc (.clk(clk), .valid(valid), .first(starting), .word(word), .crc(crc));
 
+    // A chain's layers must fit together. Any other model's are placed in the tensor memory.
+    wire follows = !WINDOWS && layer != 7'd0;
+    wire [3:0] window_problem;
+    generate
+        if (WINDOWS) begin : g_windows
+            wire too_large, invalid;
+            mlp_window_check #(.ADDR_W($clog2(TENSOR_DEPTH))) u_check (
+                .clk(clk), .valid(valid), .field(field[4:0]), .word(word), .has_rows(inputs != 0),
+                .too_large(too_large), .invalid(invalid)
+            );
+            assign window_problem = too_large ? ERROR_IMAGE_TOO_LARGE : invalid ? ERROR_IMAGE_INVALID : 4'd0;
+        end else begin : g_chain
+            assign window_problem = 4'd0;
+        end
+    endgenerate
+
     // What is wrong with the word at hand, if anything.
     reg [3:0] problem;
     always @* begin
@@ -96,17 +117,17 @@ module mlp_loader #(
                         if (low == 16'd0) problem = ERROR_IMAGE_INVALID;
                         else if (low > MAX_LAYERS[15:0] || high > TABLES[15:0]) problem = ERROR_IMAGE_TOO_LARGE;
                 endcase
-                DESCRIPTOR: case (field[2:0])
-                    3'd0: if (low > MAX_WIDTH[15:0] || high > MAX_WIDTH[15:0]) problem = ERROR_IMAGE_TOO_LARGE;
-                          else if (low == 16'd0 || high == 16'd0 || (layer != 7'd0 && low[WIDTH_W-1:0] != outputs))
-                              problem = ERROR_IMAGE_INVALID;
-                    3'd1: if (layer != 7'd0 && low != activation_zero) problem = ERROR_IMAGE_INVALID;
-                    3'd3: if ({2'd0, high} != {{(18 - NEURONS_W) {1'b0}}, neurons}) problem = ERROR_IMAGE_INVALID;
-                    3'd4: if ({2'd0, word[23:0]} != {{(26 - ROWS_W) {1'b0}}, rows}) problem = ERROR_IMAGE_INVALID;
-                    3'd5: if (word[7:0] < 8'd2 || word[7:0] > ACC_W[7:0] || word[15:8] < 8'd2 || word[15:8] > 8'd16
-                              || word[18:16] > 3'd4 || (word[27] && !table_known))
-                              problem = ERROR_IMAGE_INVALID;
-                    default: ;
+                DESCRIPTOR: case (field)
+                    0: if (low > MAX_WIDTH[15:0] || high > MAX_WIDTH[15:0]) problem = ERROR_IMAGE_TOO_LARGE;
+                       else if ((low == 16'd0 && !WINDOWS) || high == 16'd0 || (follows && low[WIDTH_W-1:0] != outputs))
+                           problem = ERROR_IMAGE_INVALID;
+                    1: if (follows && low != activation_zero) problem = ERROR_IMAGE_INVALID;
+                    3: if ({2'd0, high} != {{(18 - NEURONS_W) {1'b0}}, neurons}) problem = ERROR_IMAGE_INVALID;
+                    4: if ({2'd0, word[23:0]} != {{(26 - ROWS_W) {1'b0}}, rows}) problem = ERROR_IMAGE_INVALID;
+                    5: if (word[7:0] < 8'd2 || word[7:0] > ACC_W[7:0] || word[15:8] < 8'd2 || word[15:8] > 8'd16
+                           || word[18:16] > 3'd4 || (word[27] && !table_known))
+                           problem = ERROR_IMAGE_INVALID;
+                    default: problem = window_problem;
                 endcase
                 NEURON:   if (neurons == MAX_NEURONS[NEURONS_W-1:0]) problem = ERROR_IMAGE_TOO_LARGE;
                 ROW:      if (rows == WEIGHT_DEPTH[ROWS_W-1:0]) problem = ERROR_IMAGE_TOO_LARGE;
@@ -117,6 +138,8 @@ module mlp_loader #(
                 problem = ERROR_IMAGE_LENGTH;
         end
     end
+
+    wire [2:0] after_layer = layer == final_layer ? CHECKSUM : DESCRIPTOR;
 
     assign loading  = !starting;
     assign withdraw = valid && starting && !busy;
@@ -169,7 +192,7 @@ module mlp_loader #(
                     if (field == 0) {outputs, inputs} <= {high[WIDTH_W-1:0], low[WIDTH_W-1:0]};
                     if (field == 1) activation_zero <= high;
                     if (field == 4) table_known <= {1'b0, word[31:24]} < {{(9 - TABLES_W) {1'b0}}, tables};
-                    if (field == 5) begin
+                    if (field == LAST_FIELD[FIELD_W-1:0]) begin
                         left    <= outputs;
                         field   <= 0;
                         section <= NEURON;
@@ -189,6 +212,10 @@ module mlp_loader #(
                             left    <= inputs;
                             untiled <= outputs;
                             section <= ROW;
+                            if (WINDOWS && inputs == 0) begin
+                                layer   <= layer + 7'd1;
+                                section <= after_layer;
+                            end
                         end
                     end
                 end
@@ -206,7 +233,7 @@ module mlp_loader #(
                             untiled <= untiled - LANES[WIDTH_W-1:0];
                             if ({1'b0, untiled} <= LANES[WIDTH_W:0]) begin
                                 layer   <= layer + 7'd1;
-                                section <= layer == final_layer ? CHECKSUM : DESCRIPTOR;
+                                section <= after_layer;
                             end
                         end
                     end

@@ -11,7 +11,8 @@ module mlp_registers #(
     parameter integer WEIGHT_DEPTH = 13312,
     parameter integer TABLES       = 4,
     parameter integer FEEDS        = 1,
-    parameter integer OVERLAP      = 0
+    parameter integer OVERLAP      = 0,
+    parameter integer TENSOR_DEPTH = 0
 ) (
     input  wire        clk,
     input  wire        rst_n,
@@ -69,6 +70,7 @@ module mlp_registers #(
     localparam [7:0] ADDR_STALL_CYCLES   = 8'h48;
     localparam [7:0] ADDR_FEEDS          = 8'h4C;
     localparam [7:0] ADDR_OVERLAP        = 8'h50;
+    localparam [7:0] ADDR_TENSOR_DEPTH   = 8'h54;
     localparam integer CONTROL_SKIP_ZEROS     = 0;
     localparam integer CONTROL_TRACE          = 1;
     localparam integer COMMAND_SOFT_RESET     = 0;
@@ -91,7 +93,7 @@ module mlp_registers #(
     assign last_layer = range_given ? given_last_layer : final_layer;
 
     function is_mapped(input [7:0] address);
-        is_mapped = address[1:0] == 2'd0 && address <= ADDR_OVERLAP;
+        is_mapped = address[1:0] == 2'd0 && address <= ADDR_TENSOR_DEPTH;
     endfunction
 
     wire [7:0] new_first = write_data[LAYER_RANGE_FIRST+:8];
@@ -210,6 +212,7 @@ module mlp_registers #(
             ADDR_STALL_CYCLES:   read_data = stall_cycles;
             ADDR_FEEDS:          read_data = FEEDS;
             ADDR_OVERLAP:        read_data = OVERLAP;
+            ADDR_TENSOR_DEPTH:   read_data = TENSOR_DEPTH;
             default:             ;
         endcase
     end

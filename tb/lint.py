@@ -14,11 +14,15 @@ from pyexport.support.errors import ToolError
 _LEAST = "tiny,lanes=1,weight_w=2,acc_w=11,max_layers=1,max_width=2,max_neurons=2,weight_depth=2"
 _SMALLEST = (_LEAST, f"{_LEAST},feeds=2", f"{_LEAST},overlap=1")
 _LARGEST = "wide,lanes=128,max_layers=128,max_width=32768,max_neurons=65536,weight_depth=16777216,tables=128"
+_WINDOWS = (
+    f"{_LEAST},lanes=2,feeds=2,acc_w=18,weight_depth=8,tensor_depth=1024",
+    f"{_LARGEST},overlap=0,tensor_depth=16777216",
+)
 _WRAPPED = (_LEAST, f"{_LEAST},act_w=16,acc_w=19,feeds=2,overlap=1")
 
 
 def main() -> None:
-    designs = [Design(parse_core(name), read_rtl(None)) for name in (*NAMED_CORES, *_SMALLEST, _LARGEST)]
+    designs = [Design(parse_core(name), read_rtl(None)) for name in (*NAMED_CORES, *_SMALLEST, _LARGEST, *_WINDOWS)]
     designs.append(Design(NAMED_CORES["default"], read_rtl(None), preload={"header.mem": ""}))
 
     def lint(design: Design, top: str, **own: int) -> None:

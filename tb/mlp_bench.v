@@ -16,7 +16,8 @@ module mlp_bench #(
     parameter integer TABLES       = 4,
     parameter         PRELOAD      = "",
     parameter integer FEEDS        = 1,
-    parameter integer OVERLAP      = 0
+    parameter integer OVERLAP      = 0,
+    parameter integer TENSOR_DEPTH = 0
 );
     reg clk = 1'b0, rst_n = 1'b0;
     always #5 clk = !clk;
@@ -80,7 +81,7 @@ module mlp_bench #(
     mlp_core #(
         .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS),
         .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES),
-        .PRELOAD(PRELOAD), .FEEDS(FEEDS), .OVERLAP(OVERLAP)
+        .PRELOAD(PRELOAD), .FEEDS(FEEDS), .OVERLAP(OVERLAP), .TENSOR_DEPTH(TENSOR_DEPTH)
     ) u_core (
         .clk(clk), .rst_n(rst_n),
         .s_axil_awaddr(s_axil_awaddr), .s_axil_awvalid(s_axil_awvalid), .s_axil_awready(s_axil_awready),

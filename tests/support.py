@@ -9,7 +9,7 @@ import pyexport
 from pyexport.core.design import read_rtl
 from pyexport.model.arithmetic import Format
 from pyexport.model.bundle import Bundle, Provenance
-from pyexport.model.layer import Accumulation, FullyConnected, Layer, Requantiser
+from pyexport.model.layer import Accumulation, Layer, Operation, Requantiser
 from pyexport.model.network import Activation, Dense, Function, Network
 from pyexport.quantiser import FormatOptions, quantise
 from pyexport.support.tensorflow_runtime import tensorflow
@@ -78,7 +78,7 @@ def hand_layer(weights, biases=None, *, takes=None, gives=None, multiplier=1, sh
         scaled=gives,
         **{"clamp": (gives.low, gives.high), **more},
     )
-    return Layer(takes or Format(8), FullyConnected(weights, weight_bits, np.ones(outputs)), accumulation, requantiser)
+    return Layer(takes or Format(8), Operation(weights, weight_bits, np.ones(outputs)), accumulation, requantiser)
 
 
 def broken_rtl(folder, file=None, old="", new=""):

@@ -14,7 +14,8 @@ module mlp_icebreaker #(
     parameter integer WEIGHT_DEPTH = 2048,
     parameter integer TABLES       = 1,
     parameter integer FEEDS        = 1,
-    parameter integer OVERLAP      = 0
+    parameter integer OVERLAP      = 0,
+    parameter integer TENSOR_DEPTH = 0
 ) (
     input  wire clk,    // 12 MHz
     input  wire rx,
@@ -24,7 +25,7 @@ module mlp_icebreaker #(
         .CLOCK_HZ(12000000), .BAUD(BAUD),
         .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS),
         .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES),
-        .FEEDS(FEEDS), .OVERLAP(OVERLAP)
+        .FEEDS(FEEDS), .OVERLAP(OVERLAP), .TENSOR_DEPTH(TENSOR_DEPTH)
     ) u_serial_core (
         .clk(clk), .clock_stable(1'b1), .rx(rx), .tx(tx)
     );

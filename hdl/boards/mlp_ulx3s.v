@@ -14,7 +14,8 @@ module mlp_ulx3s #(
     parameter integer WEIGHT_DEPTH = 13312,
     parameter integer TABLES       = 4,
     parameter integer FEEDS        = 2,
-    parameter integer OVERLAP      = 1
+    parameter integer OVERLAP      = 1,
+    parameter integer TENSOR_DEPTH = 0
 ) (
     input  wire clk,    // 25 MHz
     input  wire rx,
@@ -46,7 +47,7 @@ module mlp_ulx3s #(
         .CLOCK_HZ(CLOCK_HZ), .BAUD(BAUD),
         .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS),
         .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES),
-        .FEEDS(FEEDS), .OVERLAP(OVERLAP)
+        .FEEDS(FEEDS), .OVERLAP(OVERLAP), .TENSOR_DEPTH(TENSOR_DEPTH)
     ) u_serial_core (
         .clk(core_clk), .clock_stable(locked), .rx(rx), .tx(tx)
     );

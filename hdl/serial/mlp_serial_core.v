@@ -16,7 +16,8 @@ module mlp_serial_core #(
     parameter integer WEIGHT_DEPTH = 13312,
     parameter integer TABLES       = 4,
     parameter integer FEEDS        = 1,
-    parameter integer OVERLAP      = 0
+    parameter integer OVERLAP      = 0,
+    parameter integer TENSOR_DEPTH = 0
 ) (
     input  wire clk,
     input  wire clock_stable,   // a PLL's lock, or 1
@@ -81,7 +82,7 @@ module mlp_serial_core #(
     mlp_core #(
         .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS),
         .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES),
-        .FEEDS(FEEDS), .OVERLAP(OVERLAP)
+        .FEEDS(FEEDS), .OVERLAP(OVERLAP), .TENSOR_DEPTH(TENSOR_DEPTH)
     ) u_core (
         .clk(clk), .rst_n(rst_n),
         .s_axil_awaddr(address), .s_axil_awvalid(awvalid), .s_axil_awready(awready),

@@ -17,7 +17,8 @@ module mlp_dma_core #(
     parameter integer TABLES       = 4,
     parameter         PRELOAD      = "",
     parameter integer FEEDS        = 1,
-    parameter integer OVERLAP      = 0
+    parameter integer OVERLAP      = 0,
+    parameter integer TENSOR_DEPTH = 0
 ) (
     input  wire               clk,
     input  wire               rst_n,
@@ -112,7 +113,7 @@ module mlp_dma_core #(
     mlp_core #(
         .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS),
         .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES),
-        .PRELOAD(PRELOAD), .FEEDS(FEEDS), .OVERLAP(OVERLAP)
+        .PRELOAD(PRELOAD), .FEEDS(FEEDS), .OVERLAP(OVERLAP), .TENSOR_DEPTH(TENSOR_DEPTH)
     ) u_core (
         .clk(clk), .rst_n(rst_n),
         .s_axil_awaddr(s_axil_awaddr), .s_axil_awvalid(s_axil_awvalid), .s_axil_awready(s_axil_awready),

@@ -22,7 +22,7 @@ from pyexport.verification.port_inputs import Inputs, required_samples, unheld_v
 
 
 def _by_integers_alone(bundle: Bundle, dataset: Dataset, samples: int | None) -> Prediction:
-    inputs = [bundle.port_values(raw) for _, raw in dataset.batches(1000, stop=samples)]
+    inputs = [bundle.port_values(raw) for _, raw in dataset.batches(bundle.network.at_once(1000), stop=samples)]
     outputs = np.concatenate([reference.outputs(bundle.layers, batch) for batch in inputs])
     return Prediction(
         inputs=np.concatenate(inputs),

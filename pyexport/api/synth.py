@@ -18,7 +18,7 @@ from pyexport.core.synthesis.outcome import Synthesis
 from pyexport.core.synthesis.programs import find_program
 from pyexport.data import Data
 from pyexport.model.bundle import Bundle
-from pyexport.model.layer import Layer
+from pyexport.model.layer import Layer, is_mlp
 from pyexport.model.store import as_bundle
 from pyexport.support import files
 from pyexport.support.errors import InputError
@@ -29,7 +29,7 @@ _TIMED_SAMPLES = 10_000
 
 
 def _core_for(layers: Sequence[Layer], device: Device) -> CoreConfig:
-    usual = parse_core(device.usual_core)
+    usual = parse_core(device.usual_core if is_mlp(layers) else device.usual_cnn)
     if not layers or fits(layers, usual):
         return usual
     return smallest_core(layers, usual.lanes)
@@ -40,7 +40,7 @@ def _timing(bundle: Bundle, core: CoreConfig, data: Data | None) -> tuple[float,
     layers = bundle.layers
     if data is None:
         return timing.dense_cycles(layers, core), timing.dense_latency(layers, core)
-    kept = timing.kept_inputs(layers, predict(bundle, data, samples=_TIMED_SAMPLES).inputs, skip_zeros=True)
+    kept = timing.kept_inputs(layers, core, predict(bundle, data, samples=_TIMED_SAMPLES).inputs, skip_zeros=True)
     return timing.interval(layers, core, kept), float(timing.layer_cycles(layers, core, kept).sum(axis=1).mean())
 
 

@@ -6,12 +6,15 @@ from dataclasses import replace
 from pyexport.core import smallest
 from pyexport.core.config import LIMITS, NAMED_CORES, CoreConfig, parse_core, read_settings
 from pyexport.core.fit import fits, needs_within_limits, require_computable
-from pyexport.model.layer import Layer
+from pyexport.model.layer import Layer, is_mlp
 
 
 def choose_core(layers: Sequence[Layer]) -> CoreConfig:
     """A named core that fits, or else one with capacities rounded up so that its build is reused."""
     default, wide = NAMED_CORES["default"], NAMED_CORES["wide"]
+    if not is_mlp(layers):
+        default = NAMED_CORES["cnn"]
+        wide = replace(default, weight_w=wide.weight_w, act_w=wide.act_w, acc_w=wide.acc_w, tables=wide.tables)
     for core in (default, wide):
         if fits(layers, core):
             return core

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
+from pyexport.model.layer import Layer
 from pyexport.support.errors import InputError
 
 # What hdl/mlp_core.v accepts.
@@ -19,9 +20,11 @@ LIMITS = {
     "tables": (1, 128),
     "feeds": (1, 2),
     "overlap": (0, 1),
+    "tensor_depth": (0, 1 << 24),
 }
-# The parameters that change only the core's speed and area. The first release's RTL lacks them, and acts as these.
-PLAIN_TIMING = {"feeds": 1, "overlap": 0}
+LEAST_TENSOR_DEPTH = 1024
+PLAIN_TIMING = {"feeds": 1, "overlap": 0}  # these change only the core's speed and area
+LATER_PARAMETERS = {**PLAIN_TIMING, "tensor_depth": 0}  # the first release's RTL lacks them, and acts as these
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class CoreConfig:
     tables: int = 4
     feeds: int = 1
     overlap: int = 0
+    tensor_depth: int = 0
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
@@ -54,6 +58,20 @@ class CoreConfig:
             raise InputError(f"a core's acc_w must exceed weight_w + act_w, {self.weight_w + self.act_w}")
         if self.weight_depth < self.max_width:
             raise InputError(f"a core's weight_depth must be at least its max_width, {self.max_width}")
+        if self.tensor_depth:
+            self._require_windows()
+
+    def _require_windows(self) -> None:
+        rules = {
+            f"be a power of two from {LEAST_TENSOR_DEPTH}": self.tensor_depth.bit_count() == 1
+            and self.tensor_depth >= LEAST_TENSOR_DEPTH,
+            "have lanes that are a power of two from 2": self.lanes.bit_count() == 1 and self.lanes >= 2,
+            "have feeds=2 and overlap=0": (self.feeds, self.overlap) == (2, 0),
+            f"have an acc_w of {2 * self.act_w + 2} or more": self.acc_w >= 2 * self.act_w + 2,
+            "have a weight_depth of 8 or more": self.weight_depth >= 8,
+        }
+        if broken := next((rule for rule, holds in rules.items() if not holds), None):
+            raise InputError(f"a core's tensor_depth must {broken}. Start from --core cnn, as in cnn,lanes=8.")
 
     @property
     def parameters(self) -> dict[str, int]:
@@ -79,14 +97,21 @@ class CoreConfig:
         return self.lanes * self.feeds
 
     def with_plain_timing(self) -> Self:
-        return replace(self, **PLAIN_TIMING)
+        return self if self.tensor_depth else replace(self, **PLAIN_TIMING)
 
     def tiles(self, neurons: int) -> int:
         return -(-neurons // self.lanes)
 
-    def patience(self, shapes: Iterable[tuple[int, int]]) -> int:
+    @property
+    def descriptor_words(self) -> int:
+        return 25 if self.tensor_depth else 6
+
+    def patience(self, layers: Iterable[Layer]) -> int:
         """Cycles of silence that mean a hang: twice a dense sample with no overlap, and a bench's pauses."""
-        return 1000 + 2 * sum(self.tiles(outputs) * (inputs + self.lanes + 50) for inputs, outputs in shapes)
+        shapes = (layer.geometry for layer in layers)
+        return 1000 + 2 * sum(
+            each.positions * self.tiles(each.channels) * (each.taps + self.lanes + 50) for each in shapes
+        )
 
 
 NAMED_CORES = {
@@ -94,6 +119,9 @@ NAMED_CORES = {
     "tiny": CoreConfig(lanes=3, acc_w=24, max_layers=8, max_width=256, max_neurons=256, weight_depth=2048, tables=1),
     "wide": CoreConfig(weight_w=16, act_w=16, acc_w=48, tables=16, feeds=2, overlap=1),
     "fast": CoreConfig(lanes=128, weight_depth=4096, feeds=2, overlap=1),
+    "cnn": CoreConfig(
+        lanes=16, max_layers=32, max_width=4096, max_neurons=4096, weight_depth=14336, feeds=2, tensor_depth=65536
+    ),
 }
 
 

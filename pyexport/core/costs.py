@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pyexport.core import timing
+from pyexport.core import timing, windows
 from pyexport.core.config import CoreConfig
 from pyexport.core.synthesis.devices import Area, Device
 from pyexport.core.synthesis.estimate import estimate_area
@@ -109,14 +109,17 @@ def _bytes(values: int, bits: int) -> int:
 
 def _operations(bundle: Bundle, index: int) -> Iterator[Costs]:
     layer, function = bundle.layers[index], bundle.network.layers[index].activation.function
-    weights, neurons = layer.weights.size, layer.outputs
-    yield Costs("matmul", weights, 2 * weights, _FLOAT_BYTES * weights, _bytes(weights, layer.operation.weight_bits))
-    yield Costs("bias", neurons, neurons, _FLOAT_BYTES * neurons, _bytes(neurons, layer.needed_accumulator_bits))
+    shape = layer.geometry
+    weights, biases, neurons = shape.stored_weights, shape.channels * shape.has_weights, shape.entries
+    name, flops = shape.operation_name, shape.products * (1 + shape.has_weights)
+    yield Costs(name, weights, flops, _FLOAT_BYTES * weights, _bytes(weights, layer.operation.weight_bits))
+    bias_bytes = _bytes(neurons, layer.needed_accumulator_bits)
+    yield Costs("bias", biases, shape.outputs * shape.has_weights, _FLOAT_BYTES * biases, bias_bytes)
     scaling = _bytes(neurons, _SCALING_BITS) if bundle.scheme == "affine" else 0
     table = _bytes(len(layer.requantiser.table.points), layer.output.bits) if layer.requantiser.table else 0
     yield Costs("requantise" if function is Function.NONE else str(function), fixed_bytes=scaling + table)
     if index == len(bundle.layers) - 1 and (head := bundle.network.head) is not Head.NONE:
-        yield Costs(str(head), flops=_SOFTMAX_FLOPS * neurons if head is Head.SOFTMAX else 0)
+        yield Costs(str(head), flops=_SOFTMAX_FLOPS * shape.outputs if head is Head.SOFTMAX else 0)
 
 
 def sizes(bundle: Bundle) -> Profile:
@@ -129,7 +132,7 @@ def with_counts(profile: Profile, layers: Sequence[Layer], core: CoreConfig, cou
     rows = []
     for row, layer, count in zip(profile.layers, layers, counts, strict=True):
         matmul, bias, requantise, *head = row.parts
-        filled = (layer.inputs - count.skipped_inputs) * layer.outputs / (count.mac_cycles * core.multipliers)
+        filled = (layer.geometry.taps - count.skipped_inputs) * layer.outputs / (count.mac_cycles * core.multipliers)
         matmul = replace(matmul, cycles=count.mac_cycles, lane_use=filled, skipped_inputs=count.skipped_inputs)
         # Most requantising overlaps the next tile's products. This is the part that the lanes wait for.
         waiting = count.cycles - count.mac_cycles
@@ -144,7 +147,7 @@ def describe_samples(inputs: Ints | None) -> str:
 def modelled(bundle: Bundle, core: CoreConfig, inputs: Ints | None) -> Profile:
     """By the cycle model. With no ``inputs``, none is skipped."""
     layers, samples = bundle.layers, np.zeros((1, bundle.inputs), np.int64) if inputs is None else inputs
-    kept = timing.kept_inputs(layers, samples, skip_zeros=inputs is not None)
+    kept = timing.kept_inputs(layers, core, samples, skip_zeros=inputs is not None)
     cycles, macs = timing.layer_cycles(layers, core, kept), timing.mac_cycles(layers, core, kept)
     skipped = [layer.inputs for layer in layers] - kept
     counts = [LayerCounts(*each) for each in np.mean([cycles, macs, skipped], axis=1).T.tolist()]
@@ -158,7 +161,7 @@ def modelled(bundle: Bundle, core: CoreConfig, inputs: Ints | None) -> Profile:
 
 def lane_choice(bundle: Bundle, core: CoreConfig, inputs: Ints | None, device: Device) -> LaneChoice:
     profile = modelled(bundle, core, inputs)
-    rows = sum(core.tiles(layer.outputs) * layer.inputs for layer in bundle.layers)
+    rows = sum(windows.weight_rows(layer, core) for layer in bundle.layers)
     area = estimate_area(replace(core, weight_depth=max(rows, core.max_width)), device.family)
     speed = profile.latency or 0, profile.cycles_per_sample or 0, profile.total.lane_use or 0
     return LaneChoice(core.lanes, rows, *speed, area, device.name)

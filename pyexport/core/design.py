@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from importlib import resources
 from pathlib import Path
 
-from pyexport.core.config import PLAIN_TIMING, CoreConfig
+from pyexport.core.config import LATER_PARAMETERS, CoreConfig
 from pyexport.simulators.interface import Sources
 from pyexport.support.cache import cache_key
 from pyexport.support.errors import InputError
@@ -40,7 +40,7 @@ def _lacked(sources: Mapping[str, bytes]) -> dict[str, int]:
     top = b"".join(text for text in sources.values() if _PARAMETER_LIST.search(text))
     return {
         key: value
-        for key, value in PLAIN_TIMING.items()
+        for key, value in LATER_PARAMETERS.items()
         if top and not re.search(rb"\b%b\b" % key.upper().encode(), top)
     }
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyexport.core import registers, timing
-from pyexport.core.config import LIMITS, PLAIN_TIMING, CoreConfig
+from pyexport.core.config import LATER_PARAMETERS, LIMITS, CoreConfig
+from pyexport.core.fit import MOST_OUTPUTS
 from pyexport.core.image import Image
 from pyexport.core.link import FLAG_LAST, FLAG_NOT_TAKEN, FLAG_UNKNOWN, Capture, CoreFault, Exchange, Link, Refusal
 from pyexport.core.mode import Mode
@@ -61,7 +62,7 @@ def _split_trace(frames: Words, layers: Sequence[Layer], first: int) -> dict[Pro
     ends = np.cumsum([layer.outputs for layer in layers])
     for index, (layer, beats) in enumerate(zip(layers, np.split(frames, ends[:-1], axis=1), strict=True), first):
         sums = _seen(beats, arithmetic.wrap(beats[..., 1].astype(np.int64) << 32 | beats[..., 0], 48))
-        mislabelled = (beats[..., 2] != (np.arange(layer.outputs) | index << 16)) & ~sums.unknown
+        mislabelled = (beats[..., 2] != (np.arange(layer.outputs) & 0xFFFF | index << 16)) & ~sums.unknown
         if mislabelled.any():
             sample, neuron = np.argwhere(mislabelled)[0].tolist()
             label = int(beats[sample, neuron, 2])
@@ -84,9 +85,9 @@ def read_parameters(link: Link) -> dict[str, int]:
         try:
             found[name] = link.read(Register[name.upper()].address)
         except Refusal:
-            if name not in PLAIN_TIMING:
+            if name not in LATER_PARAMETERS:
                 raise
-            found[name] = PLAIN_TIMING[name]
+            found[name] = LATER_PARAMETERS[name]
     return found
 
 
@@ -142,7 +143,7 @@ class Driver:
                 frames=(inputs & (1 << self._core.act_w) - 1).astype(np.uint32),
                 result_beats=samples * (outputs + 1),
                 trace_beats=samples * traced,
-                patience=self._core.patience((layer.inputs, layer.outputs) for layer in layers),
+                patience=self._core.patience(layers),
                 mode=mode,
             )
         )
@@ -154,7 +155,8 @@ class Driver:
         results = _frames(capture.results, samples, outputs + 1, "result")
         seen = _split_trace(_frames(capture.trace, samples, traced, "trace"), layers, first) if mode.trace else {}
         seen[Probe(last, Quantity.OUTPUT)] = _seen(results[:, :-1], _activations(results[:, :-1, 0], layers[-1]))
-        seen[Probe(last, Quantity.CLASS)] = _seen(results[:, -1:], results[:, -1:, 0].astype(np.int64))
+        if outputs <= MOST_OUTPUTS:  # a hidden layer that runs alone may have more than the class beat can count
+            seen[Probe(last, Quantity.CLASS)] = _seen(results[:, -1:], results[:, -1:, 0].astype(np.int64))
         self._expect(Register.STATUS, registers.MODEL_VALID.encode(), "the core is not idle after the run")
         self._expect(Register.SAMPLES, (counted + samples) % (1 << 32), "the core miscounted its samples")
         return Observed(seen, self._sustained_cycles(layers, inputs, mode))

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from pyexport.core.config import LIMITS, CoreConfig
+from pyexport.core import windows
+from pyexport.core.config import LEAST_TENSOR_DEPTH, LIMITS, CoreConfig
 from pyexport.model import arithmetic
-from pyexport.model.layer import Layer, require_chain
+from pyexport.model.layer import Layer, is_mlp
 from pyexport.support.errors import InputError
 
 _MEANING = {
@@ -16,7 +17,10 @@ _MEANING = {
     "max_neurons": "{} neurons",
     "weight_depth": "{} rows of weight memory",
     "tables": "{} activation tables",
+    "tensor_depth": "a tensor memory of {} values",
 }
+MOST_OUTPUTS = 1 << 16  # that the class beat can count
+_LONGEST_AXIS = (1 << 16) - 1
 
 
 def distinct_tables(layers: Sequence[Layer]) -> list[tuple[int, ...]]:
@@ -32,7 +36,12 @@ def _beyond_any_core(layer: Layer) -> Iterator[str]:
         if not arithmetic.MIN_BITS <= form.bits <= arithmetic.MAX_BITS and (name != "table words" or requantiser.table):
             yield f"{form.bits}-bit {name}"
     bias_bits = arithmetic.signed_width(int(how.biases.min()), int(how.biases.max()))
+    window = layer.operation.window
+    axes = (window.rows, window.columns) if window else ()
     lacking = {
+        f"an image, a stride or a dilation of over {_LONGEST_AXIS:,}": any(
+            max(each.before + each.size + each.after, each.stride, each.dilation) > _LONGEST_AXIS for each in axes
+        ),
         "a function of yours": layer.function,
         "unsigned weights": not weight.signed,
         f"product_shift = {how.product_shift}": how.product_shift,
@@ -47,7 +56,6 @@ def _beyond_any_core(layer: Layer) -> Iterator[str]:
 
 
 def require_computable(layers: Sequence[Layer]) -> None:
-    require_chain(layers, "the core")
     for index, layer in enumerate(layers):
         if features := ", ".join(_beyond_any_core(layer)):
             raise InputError(
@@ -58,15 +66,18 @@ def require_computable(layers: Sequence[Layer]) -> None:
 
 def _needs(layers: Sequence[Layer], core: CoreConfig) -> dict[str, int]:
     require_computable(layers)
+    shapes = [windows.as_run(layer, core) for layer in layers]
+    weighted = [layer.operation.weight_bits for layer in layers if layer.geometry.has_weights]
     return {
-        "weight_w": max(layer.operation.weight_bits for layer in layers),
-        "act_w": max(layer.input.bits for layer in layers),
+        "weight_w": max(weighted, default=0),
+        "act_w": max(form.bits for layer in layers for form in layer.operand_formats),
         "acc_w": max(layer.needed_accumulator_bits for layer in layers),
         "max_layers": len(layers),
-        "max_width": max(max(layer.inputs, layer.outputs) for layer in layers),
-        "max_neurons": sum(layer.outputs for layer in layers),
-        "weight_depth": sum(core.tiles(layer.outputs) * layer.inputs for layer in layers),
+        "max_width": max(max(each.taps * each.has_weights, each.entries, each.channels) for each in shapes),
+        "max_neurons": sum(each.entries for each in shapes),
+        "weight_depth": sum(windows.weight_rows(layer, core) for layer in layers),
         "tables": len(distinct_tables(layers)),
+        "tensor_depth": windows.place_tensors(layers).depth if core.tensor_depth or not is_mlp(layers) else 0,
     }
 
 
@@ -92,6 +103,11 @@ def check_fit(
 def needs_within_limits(layers: Sequence[Layer], core: CoreConfig) -> dict[str, int]:
     """What a core with the lanes of ``core`` must have. Raises if none can."""
     needs = _needs(layers, core)
+    if layers[-1].outputs > MOST_OUTPUTS and not is_mlp(layers):
+        raise InputError(
+            f"the model has {layers[-1].outputs:,} outputs, and a core gives at most {MOST_OUTPUTS:,}. "
+            "End it elsewhere with --to."
+        )
     for key, need in needs.items():
         if need > (limit := LIMITS[key][1]):
             raise InputError(
@@ -109,4 +125,8 @@ def smallest_core(layers: Sequence[Layer], lanes: int) -> CoreConfig:
     needs["act_w"] = 8 if needs["act_w"] == 8 else 16
     needs["acc_w"] = max(needs["acc_w"], needs["weight_w"] + needs["act_w"] + 1)
     needs["weight_depth"] = max(needs["weight_depth"], needs["max_width"])
-    return CoreConfig(lanes=lanes, **needs)
+    if not needs["tensor_depth"]:
+        return CoreConfig(lanes=lanes, **needs)
+    needs["tensor_depth"] = max(1 << (needs["tensor_depth"] - 1).bit_length(), LEAST_TENSOR_DEPTH)
+    needs["acc_w"], needs["weight_depth"] = max(needs["acc_w"], 2 * needs["act_w"] + 2), max(needs["weight_depth"], 8)
+    return CoreConfig(lanes=lanes, feeds=2, **needs)

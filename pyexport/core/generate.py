@@ -76,6 +76,7 @@ def regenerated(root: Path) -> dict[Path, str]:
         "hdl/mlp_registers.v": _register_constants(),
         "hdl/mlp_loader.v": _error_constants(of_images=True),
         "hdl/mlp_intake.v": _error_constants(of_images=False),
+        "hdl/mlp_window_intake.v": _error_constants(of_images=False),
         "docs/registers.md": _markdown(),
         **_wrapper_blocks(),
     }

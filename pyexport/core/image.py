@@ -8,15 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyexport.core import windows
 from pyexport.core.config import CoreConfig
 from pyexport.core.fit import check_fit, distinct_tables
-from pyexport.model.arithmetic import MIN_SHIFT, Overflow, Rounding
+from pyexport.model.arithmetic import MIN_SHIFT, MULTIPLIER_BITS, Overflow, Rounding
 from pyexport.model.layer import Layer
+from pyexport.model.window import Kind
 from pyexport.support.arrays import Ints, Words
 from pyexport.support.errors import InputError
 
 MAGIC = int.from_bytes(b"MLP1", "little")
-DESCRIPTOR_WORDS = 6
+WINDOW_MAGIC = int.from_bytes(b"MLW1", "little")  # for a core with a tensor memory
+_KIND_CODES = {Kind.CONVOLUTION: 0, Kind.DEPTHWISE: 1, Kind.AVERAGE: 2, Kind.MAX: 3, Kind.ADD: 4}
 ROUNDING_CODES = {
     Rounding.HALF_UP: 0,
     Rounding.FLOOR: 1,
@@ -43,16 +46,20 @@ class WeightFault(NamedTuple):
 
         within("layer", len(layers))
         layer = layers[self.layer]
-        within("input", layer.inputs)
-        within("neuron", layer.outputs)
+        if not layer.geometry.has_weights:
+            raise InputError(
+                f"can't inject a fault into layer {self.layer}, as a {layer.geometry.kind} has no weights."
+            )
+        within("input", layer.geometry.taps)
+        within("neuron", layer.geometry.channels)
         within("bit", bits or layer.operation.weight_bits)
 
 
 @dataclass(frozen=True, eq=False)
 class PackedLayer:
-    descriptor: Words  # [6]
-    neurons: Words  # [outputs, 3]
-    rows: Words  # [tiles * inputs, words a row]
+    descriptor: Words
+    neurons: Words  # [entries, 3]
+    rows: Words  # [tiles * taps, words a row]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +71,8 @@ class Image:
     @cached_property
     def words(self) -> Words:
         """The whole stream, checksum last."""
-        header = _words([MAGIC, self.core.geometry, len(self.layers) | len(self.tables) << 16])
+        magic = WINDOW_MAGIC if self.core.tensor_depth else MAGIC
+        header = _words([magic, self.core.geometry, len(self.layers) | len(self.tables) << 16])
         sections = [header, self.tables]
         for layer in self.layers:
             sections += [layer.descriptor, layer.neurons, layer.rows]
@@ -88,7 +96,7 @@ def _halves(low: int, high: int) -> int:
 
 
 def _descriptor(layer: Layer, core: CoreConfig, neuron_base: int, row_base: int, table: int) -> Words:
-    requantiser = layer.requantiser
+    requantiser, shape = layer.requantiser, windows.as_run(layer, core)
     modes = (
         min(layer.accumulation.bits or core.acc_w, core.acc_w)
         | requantiser.scaled.bits << 8
@@ -101,12 +109,44 @@ def _descriptor(layer: Layer, core: CoreConfig, neuron_base: int, row_base: int,
     )
     return _words(
         [
-            _halves(layer.inputs, layer.outputs),
+            _halves(shape.taps * shape.has_weights, shape.entries),
             _halves(layer.input.zero, layer.output.zero),
             _halves(*requantiser.clamp),
-            _halves(requantiser.scaled.zero, neuron_base),
+            _halves(requantiser.zero, neuron_base),
             row_base | table << 24,
             modes,
+        ]
+    )
+
+
+def _window_words(layer: Layer, core: CoreConfig, sources: Sequence[int], output_base: int) -> Words:
+    """The rest of a descriptor. ``sources`` are the bases of the operands."""
+    shape, addend = windows.as_run(layer, core), layer.operation.addend
+    assert shape.window
+    rows, columns, pixel = shape.window.rows, shape.window.columns, shape.window.channels
+    line = columns.size * pixel
+    modes = _KIND_CODES[shape.window.kind] | shape.by_position << 3
+    if shape.kind is Kind.DEPTHWISE:
+        modes |= (shape.channels // pixel).bit_length() - 1 << 8
+    if addend:
+        modes |= addend.shift - MULTIPLIER_BITS << 16 | addend.format.signed << 24
+    # An Add is a kernel of two taps on one pixel, with the second tap in another tensor.
+    kernel, dilation, step = (
+        (2, 0, sources[1] - sources[0]) if addend else (columns.kernel, columns.dilation, columns.dilation * pixel)
+    )
+    steps = [sources[0] - rows.before * line - columns.before * pixel, rows.stride * line, columns.stride * pixel]
+    return _words(
+        [
+            *(sources[0], layer.inputs - 1, sources[-1], output_base, layer.outputs - 1, modes),
+            _halves(rows.size, columns.size),
+            _halves(pixel - 1, shape.channels - 1),
+            _halves(rows.kernel - 1, kernel - 1),
+            _halves(rows.stride, columns.stride),
+            _halves(rows.dilation, dilation),
+            _halves(rows.before, columns.before),
+            _halves(columns.outputs - 1, addend.format.zero if addend else 0),
+            *(each % core.tensor_depth for each in (*steps, rows.dilation * line, step)),
+            addend.multiplier if addend else 0,
         ]
     )
 
@@ -118,6 +158,8 @@ def _neurons(layer: Layer) -> Words:
 
 def _rows(weights: Ints, core: CoreConfig) -> Words:
     inputs, outputs = weights.shape
+    if not inputs:
+        return np.zeros((0, 1), np.uint32)
     padded = np.zeros((inputs, core.tiles(outputs) * core.lanes), dtype="<i2")
     padded[:, :outputs] = weights
     by_tile = np.ascontiguousarray(padded.reshape(inputs, -1, core.lanes).swapaxes(0, 1))
@@ -132,7 +174,11 @@ def _flip(packed: Sequence[PackedLayer], layers: Sequence[Layer], core: CoreConf
     layer = layers[fault.layer]
     tile, lane = divmod(fault.neuron, core.lanes)
     word, bit = divmod(lane * core.weight_w + fault.bit, 32)
-    packed[fault.layer].rows[tile * layer.inputs + fault.input, word] ^= np.uint32(1 << bit)
+    taps = windows.as_run(layer, core).taps
+    # A depthwise layer that runs as a convolution has a row for every input channel.
+    sources = taps // layer.geometry.taps
+    tap = fault.input * sources + fault.neuron * sources // layer.geometry.channels
+    packed[fault.layer].rows[tile * taps + tap, word] ^= np.uint32(1 << bit)
 
 
 def pack(layers: Sequence[Layer], core: CoreConfig, fault: WeightFault | None = None) -> Image:
@@ -141,11 +187,15 @@ def pack(layers: Sequence[Layer], core: CoreConfig, fault: WeightFault | None = 
     tables = distinct_tables(layers)
     packed = []
     neuron_base = row_base = 0
-    for layer in layers:
+    bases = windows.place_tensors(layers).bases
+    for index, layer in enumerate(layers, 1):
         table = tables.index(tuple(layer.requantiser.table.points.tolist())) if layer.requantiser.table else 0
         descriptor = _descriptor(layer, core, neuron_base, row_base, table)
-        packed.append(PackedLayer(descriptor, _neurons(layer), _rows(layer.weights, core)))
-        neuron_base += layer.outputs
+        if core.tensor_depth:
+            sources = [bases[index + back] for back in layer.sources]
+            descriptor = np.append(descriptor, _window_words(layer, core, sources, bases[index]))
+        packed.append(PackedLayer(descriptor, _neurons(layer), _rows(windows.stored_weights(layer, core), core)))
+        neuron_base += layer.geometry.entries
         row_base += len(packed[-1].rows)
     if fault:
         _flip(packed, layers, core, fault)

@@ -39,7 +39,7 @@ def preload_files(image: Image) -> dict[str, str]:
     return {
         "header.mem": _memory_file([core.geometry, len(image.layers) - 1, image.checksum], 32, 3),
         "tables.mem": _memory_file(image.tables.ravel().tolist(), 32, 256 * core.tables),
-        "descriptors.mem": _memory_file(descriptors.tolist(), 32, 6 * core.max_layers),
+        "descriptors.mem": _memory_file(descriptors.tolist(), 32, core.descriptor_words * core.max_layers),
         "neurons.mem": _memory_file(neurons, core.acc_w + 38, core.max_neurons),
         **{
             f"weights{number}.mem": _memory_file(rows[number * banks[0] :][:depth], row_bits, depth)

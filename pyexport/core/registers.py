@@ -32,6 +32,7 @@ class Register(Enum):
     STALL_CYCLES = 0x48, "read, write", "counts cycles in which an output stream held the core up"
     FEEDS = 0x4C, "read", "the parameter of that name; a core that refuses this read has 1"
     OVERLAP = 0x50, "read", "the parameter of that name; a core that refuses this read has 0"
+    TENSOR_DEPTH = 0x54, "read", "the parameter of that name; a core that refuses this read has 0"
 
 
 COUNTERS = (Register.SAMPLES, Register.BUSY_CYCLES, Register.MAC_CYCLES, Register.SKIPPED_INPUTS, Register.STALL_CYCLES)

@@ -10,12 +10,13 @@ from typing import Self
 from pyexport.core import timing
 from pyexport.core.config import LIMITS, CoreConfig, read_settings, whole_settings
 from pyexport.core.fit import check_fit, smallest_core
-from pyexport.model.layer import Layer
+from pyexport.model.layer import Layer, is_mlp
 from pyexport.support.errors import InputError
 
 NAME = "smallest"
 _SPEEDS = ("cycles", "rate", "latency", "mhz")
-_FREE = {key: LIMITS[key] for key in ("lanes", "feeds", "overlap")}
+_FREE: Mapping[str, Sequence[int]] = {"lanes": range(1, LIMITS["lanes"][1] + 1), "feeds": (1, 2), "overlap": (0, 1)}
+_WINDOWS = {"lanes": (2, 4, 8, 16, 32, 64, 128), "feeds": (2,), "overlap": (0,)}
 _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
 
 
@@ -58,7 +59,9 @@ class Speed:
 
 def _candidates(layers: Sequence[Layer], fixed: Mapping[str, int]) -> list[CoreConfig]:
     """The cheapest first. A second feed costs less than a second lane, as it needs no accumulator."""
-    choices = ([fixed[key]] if key in fixed else range(low, high + 1) for key, (low, high) in _FREE.items())
+    choices = (
+        [fixed[key]] if key in fixed else values for key, values in (_FREE if is_mlp(layers) else _WINDOWS).items()
+    )
     cores = (
         replace(smallest_core(layers, lanes), **{**fixed, "feeds": feeds, "overlap": overlap})
         for lanes, feeds, overlap in product(*choices)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyexport.core import window_timing
 from pyexport.core.config import CoreConfig
 from pyexport.model import reference
 from pyexport.model.layer import Layer
@@ -41,8 +42,10 @@ class _Moments(NamedTuple):
 _LONG_AGO = _Moments(-_FETCH, -1, 0)
 
 
-def kept_inputs(layers: Sequence[Layer], inputs: Ints, skip_zeros: bool) -> Ints:
+def kept_inputs(layers: Sequence[Layer], core: CoreConfig, inputs: Ints, skip_zeros: bool) -> Ints:
     """Of shape [samples, layers]."""
+    if core.tensor_depth:
+        return np.tile([layer.inputs for layer in layers], (len(inputs), 1))
     takes = [inputs, *(values.activations for values in reference.run_layers(layers[:-1], inputs))]
     kept = [_kept(layer, each, skip_zeros) for layer, each in zip(layers, takes, strict=True)]
     return np.column_stack(kept)
@@ -54,6 +57,8 @@ def _kept(layer: Layer, inputs: Ints, skip_zeros: bool) -> Ints:
 
 def mac_cycles(layers: Sequence[Layer], core: CoreConfig, kept: Ints) -> Ints:
     """Of shape [samples, layers], as ``kept`` is."""
+    if core.tensor_depth:
+        return np.tile([window_timing.mac_cycles(layer, core) for layer in layers], (len(kept), 1))
     return np.asarray(-(-kept // core.feeds) * [core.tiles(layer.outputs) for layer in layers])
 
 
@@ -82,10 +87,21 @@ def _layer(core: CoreConfig, kept: int, outputs: int, before: _Moments, ready: i
     return _Moments(max(fed, back_start) + 1 if core.overlap else ended, drained, ended)
 
 
+def _one_at_a_time(layers: Sequence[Layer], core: CoreConfig, samples: int) -> list[list[_Moments]]:
+    """With a tensor memory, nothing overlaps."""
+    lengths = np.array([window_timing.layer_cycles(layer, core) + window_timing.FETCH for layer in layers])
+    lengths[0] += layers[0].inputs * len(layers[0].sources) - 1
+    lengths[-1] += 1  # the class
+    ends = np.tile(lengths, samples).cumsum().reshape(samples, -1) - window_timing.FETCH + 1
+    return [[_Moments(end, end, end) for end in sample] for sample in ends.tolist()]
+
+
 def _schedule(
     layers: Sequence[Layer], core: CoreConfig, kept: Sequence[Sequence[int]], waiting: bool = False
 ) -> list[list[_Moments]]:
     """For each sample and layer. The samples come back to back to an idle core from cycle 0, or are all ``waiting``."""
+    if core.tensor_depth:
+        return _one_at_a_time(layers, core, len(kept))
     sizes, inputs = [layer.outputs for layer in layers], 0 if waiting else layers[0].inputs
     samples: list[list[_Moments]] = []
     arrived, latest = 0, _LONG_AGO
@@ -111,7 +127,7 @@ def layer_cycles(layers: Sequence[Layer], core: CoreConfig, kept: Ints) -> Ints:
 
 def counts(layers: Sequence[Layer], core: CoreConfig, inputs: Ints, skip_zeros: bool = True) -> Counts:
     """For samples that arrive back to back at an idle core, whose outputs are never stalled."""
-    kept = kept_inputs(layers, inputs, skip_zeros)
+    kept = kept_inputs(layers, core, inputs, skip_zeros)
     return Counts(
         busy_cycles=_schedule(layers, core, kept.tolist())[-1][-1].ended + 1,
         mac_cycles=int(mac_cycles(layers, core, kept).sum()),
@@ -128,6 +144,8 @@ def interval(layers: Sequence[Layer], core: CoreConfig, kept: Ints) -> float:
 
 def filling_cycles(layers: Sequence[Layer], core: CoreConfig, sample: Ints, skip_zeros: bool) -> int:
     """What a run that starts with ``sample`` spends on filling an idle core, and an endless run would not."""
+    if core.tensor_depth:
+        return 2 - window_timing.FETCH  # an idle core has fetched the first descriptor already
     # Later layers take the same time in both, so any count of their inputs will do.
     kept = [int(_kept(layers[0], sample[None], skip_zeros)[0]), *[1] * (len(layers) - 1)]
     first, *_, before, last = (each[-1].ended for each in _schedule(layers, core, [kept] * _WARM_UP, waiting=True))
@@ -136,7 +154,7 @@ def filling_cycles(layers: Sequence[Layer], core: CoreConfig, sample: Ints, skip
 
 def sustained_cycles(layers: Sequence[Layer], core: CoreConfig, inputs: Ints, skip_zeros: bool = True) -> float:
     """What each of these samples adds to an endless run."""
-    return interval(layers, core, kept_inputs(layers, inputs, skip_zeros))
+    return interval(layers, core, kept_inputs(layers, core, inputs, skip_zeros))
 
 
 def dense_latency(layers: Sequence[Layer], core: CoreConfig) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any, Self
 
 import msgspec
@@ -53,7 +54,12 @@ class Provenance:
 def outline(layers: Sequence[Layer], activations: Sequence[Activation]) -> Network:
     """Stands in for a float model. It tells the sizes and the activations, and nothing may be judged against it."""
     pairs = enumerate(zip(layers, activations, strict=True))
-    return Network(tuple(Dense(f"layer{at}", each.real_weights, each.real_biases, then) for at, (each, then) in pairs))
+    return Network(
+        tuple(
+            Dense(f"layer{at}", each.real_weights, each.real_biases, then, each.operation.window, each.sources)
+            for at, (each, then) in pairs
+        )
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +80,7 @@ class Bundle:
     schema: Schema = field(default_factory=Schema)  # how the data was read at export
 
     def __post_init__(self) -> None:
-        if [a.weights.shape for a in self.layers] != [b.weights.shape for b in self.network.layers]:
+        if [a.geometry for a in self.layers] != [b.geometry for b in self.network.layers]:
             raise InputError("the integer and float layers differ in number or shape")
         check_connections(self.layers)
         self.preprocessing.require_width(self.inputs)
@@ -124,7 +130,9 @@ class Bundle:
         def short(form: Format) -> str:
             return (self.scheme != "affine" and form.q_name) or f"{'int' if form.signed else 'uint'}{form.bits}"
 
-        path = "".join(f" x {short(each.operation.weight_format)} -> {short(each.output)}" for each in self.layers)
+        weighted = (each for each in self.layers if each.geometry.has_weights or each is self.layers[-1])
+        steps = [f" x {short(each.operation.weight_format)} -> {short(each.output)}" for each in weighted]
+        path = "".join(steps if self.network.is_mlp else (step for step, _ in groupby(steps)))
         requantisers = [layer.requantiser for layer in self.layers]
         modes = dict.fromkeys(str(mode) for each in requantisers for mode in (each.rounding, each.overflow))
         return f"{self.scheme}; {short(self.layers[0].input)}{path}; {', '.join(modes)}"

@@ -15,7 +15,7 @@ from pyexport.memories.words import BadWord, Radix, WordFormat, Words
 from pyexport.model import arithmetic
 from pyexport.model.arithmetic import BiasFormat, Format, Overflow, SignMagnitudeFormat
 from pyexport.model.keys import LayerKeys, Order, PortKeys, width_format, width_parts
-from pyexport.model.layer import Accumulation, FullyConnected, Layer, Requantiser, Table
+from pyexport.model.layer import Accumulation, Layer, Operation, Requantiser, Table
 from pyexport.support.arrays import Ints
 from pyexport.support.errors import InputError
 
@@ -146,9 +146,9 @@ class LayerDesign:
         except BadWord as word:
             raise BadMemory(kind, word) from word
 
-    def operation(self) -> FullyConnected:
+    def operation(self) -> Operation:
         form = self._format("weight_bits")
-        return FullyConnected(self.stored(Kind.WEIGHTS), form.bits, np.full(self.neurons, form.scale), form.signed)
+        return Operation(self.stored(Kind.WEIGHTS), form.bits, np.full(self.neurons, form.scale), form.signed)
 
     def accumulation(self) -> Accumulation:
         keys, biases, stored_as, bits = self.keys, np.zeros(self.neurons, object), None, None

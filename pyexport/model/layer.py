@@ -9,11 +9,12 @@ import numpy as np
 
 from pyexport.model import arithmetic
 from pyexport.model.arithmetic import BiasFormat, BiasOrder, Exact, Format, Overflow, Rounding, TableOrder
+from pyexport.model.network import PREVIOUS
+from pyexport.model.window import Geometry, Kind, Window
 from pyexport.support.arrays import Floats, Ints
 from pyexport.support.errors import InputError
 
-# A source counts back from its layer, so any run of layers keeps its meaning when it is taken out of a model.
-PREVIOUS = (-1,)
+ADD_LIFT = 20  # the bits by which an Add shifts its operands left, as TensorFlow Lite's does
 # From a layer's inputs, weights and biases to its activations.
 LayerFunction = Callable[[Ints, Ints, Ints], Any]
 
@@ -26,13 +27,33 @@ def _require(name: str, values: Ints, shape: tuple[int, ...], low: int, high: in
 
 
 @dataclass(frozen=True, eq=False)
-class FullyConnected:
-    """The dense operation: each channel has one position, and taps every input."""
+class Addend:
+    """An Add's second operand, and the gain that brings it to the scale of the sum: at most a half."""
+
+    format: Format
+    multiplier: int
+    shift: int
+
+    def __post_init__(self) -> None:
+        bits = arithmetic.MULTIPLIER_BITS
+        if not (0 <= self.multiplier < 1 << bits and bits <= self.shift < bits + 32):
+            raise InputError(f"an Add can't scale its operand by {self.multiplier} / 2^{self.shift}")
+
+    def term(self, values: Ints) -> Ints:
+        lifted, gain = (values - self.format.zero) << ADD_LIFT, np.array([[self.multiplier], [self.shift]])
+        return arithmetic.narrowed(arithmetic.scale_and_round(lifted, gain[0], gain[1], Rounding.DOUBLE))
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """The weights, and which inputs they meet."""
 
     weights: Ints  # [taps, channels]
     weight_bits: int
     weight_scales: Floats  # [channels], the real value of one step of a weight
     weights_signed: bool = True
+    window: Window | None = None
+    addend: Addend | None = None
 
     def __post_init__(self) -> None:
         if self.weights.ndim != 2 or not self.weights.size:
@@ -41,10 +62,20 @@ class FullyConnected:
         _require("weights", self.weights, self.weights.shape, weight.low, weight.high)
         if self.weight_scales.shape != each:
             raise InputError(f"weight scales must have shape {each}, not {self.weight_scales.shape}")
+        if self.window:
+            self.window.require_weights(self.weights.shape)
+        if (self.geometry.kind is Kind.ADD) != bool(self.addend):
+            raise InputError("an Add has an addend, and no other layer does")
+        if not self.geometry.has_weights and (self.weights != 1).any():
+            raise InputError(f"a {self.geometry.kind} has no weights of its own")
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        return Geometry(self.window, *self.weights.shape)
 
     @property
     def operands(self) -> int:
-        return 1
+        return 2 if self.addend else 1
 
     @property
     def channels(self) -> int:
@@ -52,19 +83,16 @@ class FullyConnected:
 
     @property
     def inputs(self) -> int:
-        return int(self.weights.shape[0])
+        return self.geometry.inputs
 
     @property
     def outputs(self) -> int:
-        return self.channels
+        return self.geometry.outputs
 
     @property
     def weight_format(self) -> Format:
         """Its scale is the first channel's, which under qmn is every channel's."""
         return Format(self.weight_bits, self.weights_signed, float(self.weight_scales[0]))
-
-
-Operation = FullyConnected
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +160,7 @@ class Requantiser:
     rounding: Rounding = Rounding.HALF_UP
     overflow: Overflow = Overflow.SATURATE
     table: Table | None = None
+    adds_zero: bool = True  # TensorFlow Lite's average pool rounds stored integers, which have the zero point in them
 
     def check(self, channels: int) -> None:
         limit = arithmetic.MULTIPLIER_LIMIT - 1
@@ -141,6 +170,11 @@ class Requantiser:
         _require("shifts", self.shifts, (channels,), arithmetic.MIN_SHIFT, arithmetic.MAX_SHIFT)
         if not self.scaled.low <= self.clamp[0] <= self.clamp[1] <= self.scaled.high:
             raise InputError(f"clamp {self.clamp} is not within {self.scaled.low} to {self.scaled.high}")
+
+    @property
+    def zero(self) -> int:
+        """What is added after rounding."""
+        return self.scaled.zero * self.adds_zero
 
     @property
     def output(self) -> Format:
@@ -161,8 +195,8 @@ class Layer:
             raise InputError(f"the operation takes {self.operation.operands} source, not {len(self.sources)}")
         if max(self.sources) >= 0:
             raise InputError(f"a source counts back to an earlier layer, so it is negative, not {max(self.sources)}")
-        self.accumulation.check(self.operation.channels)
-        self.requantiser.check(self.operation.channels)
+        self.accumulation.check(self.geometry.entries)
+        self.requantiser.check(self.geometry.entries)
 
     def with_operation(self, **changes: Any) -> Self:
         return replace(self, operation=replace(self.operation, **changes))
@@ -174,7 +208,16 @@ class Layer:
         return replace(self, requantiser=replace(self.requantiser, **changes))
 
     @property
+    def geometry(self) -> Geometry:
+        return self.operation.geometry
+
+    @property
+    def operand_formats(self) -> tuple[Format, ...]:
+        return (self.input, self.operation.addend.format) if self.operation.addend else (self.input,)
+
+    @property
     def inputs(self) -> int:
+        """Of each operand."""
         return self.operation.inputs
 
     @property
@@ -203,12 +246,16 @@ class Layer:
 
     @property
     def real_biases(self) -> Floats:
+        if not self.geometry.has_weights:
+            return np.zeros(self.geometry.channels)
         scale = self.input.scale * 2.0**self.accumulation.product_shift
         return self.accumulation.biases * self.operation.weight_scales * scale
 
     @property
     def accumulator_scales(self) -> Floats:
-        """The real value of one step of each channel's accumulator."""
+        """The real value of one step of the accumulator, for each of the layer's entries."""
+        if (window := self.operation.window) and not window.has_weights:
+            return np.resize(sum_scales(window, self.input), self.geometry.entries)
         return self.operation.weight_scales * self.input.scale * 2.0**self.accumulation.product_shift
 
     @cached_property
@@ -221,6 +268,12 @@ class Layer:
     def accumulator_limits(self) -> tuple[Exact, Exact]:
         """Each channel's lowest and highest exact sum, over every possible input."""
         how, form = self.accumulation, self.input
+        if (window := self.operation.window) and not window.has_weights:
+            totals = np.array([form.low, form.high]) - form.zero
+            if addend := self.operation.addend:
+                totals = (totals << ADD_LIFT - 1) + addend.term(np.array([addend.format.low, addend.format.high]))
+            totals *= window.taps if window.kind is Kind.AVERAGE else 1
+            return how.biases + totals[0], how.biases + totals[1]
         roomy = self.reach + (1 << how.product_shift) + arithmetic.magnitude(how.biases) < 1 << 61
         weights = self.weights if roomy else self.weights.astype(object)
         ends = [how.terms(weights * (end - form.zero)) for end in (form.low, form.high)]
@@ -237,29 +290,27 @@ class Layer:
         return min(self.proved_accumulator_bits, self.accumulation.bits or self.proved_accumulator_bits)
 
 
+def sum_scales(window: Window, takes: Format) -> Floats:
+    """The real value of one step of a pool's or an Add's accumulator: one for all positions, or one for each."""
+    return takes.scale / window.divisors / (1 << ADD_LIFT - 1 if window.kind is Kind.ADD else 1)
+
+
 def check_connections(layers: Sequence[Layer]) -> None:
     """Raise unless every layer of a whole model takes what its sources give."""
     for index, layer in enumerate(layers):
-        for source in (index + back for back in layer.sources):
+        for source, taken in zip((index + back for back in layer.sources), layer.operand_formats, strict=True):
             if source < -1:
                 raise InputError(f"layer {index} has a source before the model's inputs")
             if source == -1:
                 name, form, size = "the model's input", layers[0].input, layers[0].inputs
             else:
                 name, form, size = f"layer {source}", layers[source].output, layers[source].outputs
-            if form != layer.input:
+            if form != taken:
                 raise InputError(f"{name} gives a format that layer {index} does not take")
             if size != layer.inputs:
                 raise InputError(f"{name} gives {size} values, and layer {index} takes {layer.inputs}")
 
 
-def require_chain(layers: Sequence[Layer], holder: str) -> None:
-    """Raise unless each layer is fed by the one before, which is all that ``holder`` can express."""
-    for index, layer in enumerate(layers[1:], 1):
-        if layer.sources != PREVIOUS:
-            sources = (index + back for back in layer.sources)
-            names = " and ".join(f"layer {source}" if source >= 0 else "the model's input" for source in sources)
-            raise InputError(
-                f"layer {index} is fed by {names}, but {holder} takes only a chain, in which each layer is fed by "
-                "the one before. Use a model without skip connections."
-            )
+def is_mlp(layers: Sequence[Layer]) -> bool:
+    """Whether they are a plain chain of dense layers."""
+    return all(layer.operation.window is None and layer.sources == PREVIOUS for layer in layers)

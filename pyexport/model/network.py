@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import pairwise
+from functools import cached_property
 
 import numpy as np
 
+from pyexport.model.window import Geometry, Kind, Window
 from pyexport.support.arrays import Floats
 from pyexport.support.errors import InputError
+
+# A source counts back from its layer, so any run of layers keeps its meaning when it is taken out of a model.
+PREVIOUS = (-1,)
+_VALUES_IN_A_BATCH = 1 << 21
 
 
 class Function(StrEnum):
@@ -60,10 +65,14 @@ class Activation:
 
 @dataclass(frozen=True, eq=False)
 class Dense:
+    """A layer. With a window it is applied at each position, as a convolution, a pool or an Add."""
+
     name: str
-    weights: Floats  # [inputs, outputs]
-    biases: Floats  # [outputs]
+    weights: Floats  # [taps, channels]
+    biases: Floats  # [channels]
     activation: Activation
+    window: Window | None = None
+    sources: tuple[int, ...] = PREVIOUS  # one for each operand. The model's inputs come just before its first layer
 
     def __post_init__(self) -> None:
         if self.weights.ndim != 2 or not self.weights.size or self.biases.shape != self.weights.shape[1:]:
@@ -71,6 +80,8 @@ class Dense:
                 f"layer {self.name} has weights of shape {self.weights.shape} and biases of shape "
                 f"{self.biases.shape}. A dense layer needs (inputs, outputs) and (outputs,)."
             )
+        if self.window:
+            self.window.require_weights(self.weights.shape)
         for kind, values in (("weights", self.weights), ("biases", self.biases)):
             if bad := np.count_nonzero(~np.isfinite(values)):
                 raise InputError(
@@ -83,8 +94,21 @@ class Dense:
         """If this is the last layer and it has one output: the value above which that means class 1."""
         return 0.5 if self.activation.function is Function.SIGMOID else 0.0
 
-    def linear(self, inputs: Floats) -> Floats:
-        return inputs @ self.weights + self.biases
+    @cached_property
+    def geometry(self) -> Geometry:
+        return Geometry(self.window, *self.weights.shape)
+
+    def linear(self, *operands: Floats) -> Floats:
+        if self.window is None:
+            return operands[0] @ self.weights + self.biases
+        if self.window.kind is Kind.ADD:
+            return np.asarray(np.add(*operands))
+        totals = self.window.combine(operands[0], self.weights)
+        if self.window.kind is Kind.AVERAGE:
+            return np.asarray(
+                totals / self.geometry.for_outputs(np.resize(self.window.divisors, self.geometry.entries))
+            )
+        return np.asarray(totals + self.geometry.for_outputs(self.biases))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,32 +119,50 @@ class Network:
     def __post_init__(self) -> None:
         if not self.layers:
             raise InputError("the model has no dense layer. Run `pyexport inspect` to see what it holds.")
-        for before, after in pairwise(self.layers):
-            if before.weights.shape[1] != after.weights.shape[0]:
-                raise InputError(
-                    f"layer {before.name} gives {before.weights.shape[1]} values but {after.name} takes "
-                    f"{after.weights.shape[0]}. Run `pyexport inspect` to see what the model holds."
-                )
+        for index, layer in enumerate(self.layers):
+            for source in (index + 1 + back for back in layer.sources):
+                if not 0 <= source <= index:
+                    raise InputError(f"layer {layer.name} has a source that does not come before it")
+                if self.sizes[source] != layer.geometry.inputs:
+                    name = f"layer {self.layers[source - 1].name}" if source else "the input"
+                    raise InputError(
+                        f"{name} gives {self.sizes[source]} values but {layer.name} takes {layer.geometry.inputs}. "
+                        "Run `pyexport inspect` to see what the model holds."
+                    )
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        return (self.layers[0].geometry.inputs, *(layer.geometry.outputs for layer in self.layers))
 
     @property
-    def sizes(self) -> tuple[int, ...]:
-        return (self.layers[0].weights.shape[0], *(layer.weights.shape[1] for layer in self.layers))
+    def is_mlp(self) -> bool:
+        """Whether it is a plain chain of dense layers."""
+        return all(layer.window is None and layer.sources == PREVIOUS for layer in self.layers)
+
+    def require_mlp(self, use: str, instead: str) -> None:
+        if other := next((each for each in self.layers if each.window or each.sources != PREVIOUS), None):
+            what = other.window.kind if other.window else "skip connection"
+            raise InputError(f"{use} takes only a chain of dense layers, and {other.name} has a {what}. {instead}")
+
+    def at_once(self, most: int) -> int:
+        """How many samples to compute together, so that all of their values take little memory."""
+        return most if self.is_mlp else min(max(_VALUES_IN_A_BATCH // sum(self.sizes), 1), most)
 
     def activations(self, inputs: Floats) -> list[Floats]:
         """Each layer's output, before the head."""
-        outputs = []
+        values = [inputs]
         for layer in self.layers:
-            inputs = layer.activation(layer.linear(inputs))
-            outputs.append(inputs)
-        return outputs
+            values.append(layer.activation(layer.linear(*(values[back] for back in layer.sources))))
+        return values[1:]
 
     def __call__(self, inputs: Floats) -> Floats:
         return self.head(self.activations(inputs)[-1])
 
     def __str__(self) -> str:
         """Such as ``784-500 relu-10 softmax``."""
-        parts = [str(self.sizes[0])]
-        for size, layer in zip(self.sizes[1:], self.layers, strict=True):
+        first = self.layers[0].window
+        parts = ["x".join(map(str, first.input_shape if first else self.sizes[:1]))]
+        for layer in self.layers:
             plain = layer.activation.function is Function.NONE
-            parts.append(str(size) if plain else f"{size} {layer.activation}")
-        return "-".join(parts) + ("" if self.head is Head.NONE else f" {self.head}")
+            parts.append(str(layer.geometry) if plain else f"{layer.geometry} {layer.activation}")
+        return ("-" if self.is_mlp else ", ").join(parts) + ("" if self.head is Head.NONE else f" {self.head}")

@@ -37,3 +37,21 @@ class Preprocessing:
 
     def inverse(self, values: Floats) -> Floats:
         return np.asarray((values * np.array(self.divisors) + np.array(self.offsets)) / self.scale)
+
+
+@dataclass(frozen=True)
+class ChannelsFirst(Preprocessing):
+    """For a model that takes one channel after another. The values are then put channel last, as all tensors are."""
+
+    channels: int = 1
+
+    @classmethod
+    def of(cls, scaling: Preprocessing, channels: int) -> Preprocessing:
+        return cls(scaling.scale, scaling.offsets, scaling.divisors, channels) if channels > 1 else scaling
+
+    def __call__(self, raw: NDArray[Any]) -> Floats:
+        values = super().__call__(raw)
+        return values.reshape(len(values), self.channels, -1).swapaxes(1, 2).reshape(values.shape)
+
+    def inverse(self, values: Floats) -> Floats:
+        return super().inverse(values.reshape(len(values), -1, self.channels).swapaxes(1, 2).reshape(values.shape))

@@ -11,7 +11,8 @@ import numpy as np
 
 from pyexport.model import arithmetic, sums
 from pyexport.model.arithmetic import Exact
-from pyexport.model.layer import FullyConnected, Layer, LayerFunction, Operation, Requantiser
+from pyexport.model.layer import ADD_LIFT, Layer, LayerFunction, Requantiser
+from pyexport.model.window import Kind, Window
 from pyexport.support.arrays import Bools, Ints
 from pyexport.support.errors import InputError
 
@@ -33,18 +34,47 @@ class LayerValues:
         return LayerValues(*map(np.concatenate, zip(*(vars(batch).values() for batch in batches), strict=True)))
 
 
-def _taps(operation: Operation, operands: Sequence[Ints]) -> Ints:
-    """The values that meet the weights, with the tap as the last axis."""
-    match operation:
-        case FullyConnected():
-            (inputs,) = operands
-            return inputs
+def _each_position(layer: Layer, window: Window, values: Ints) -> Exact:
+    """As a dense layer on every patch, so that it has all of a dense layer's choices of arithmetic."""
+    how, weights = layer.accumulation, layer.weights
+    if window.kind is Kind.CONVOLUTION:
+        # Narrow values make the patches quicker to copy.
+        narrow = values.astype(np.int32) if layer.input.bits <= arithmetic.MAX_BITS else values
+        totals = sums.accumulators(how, window.patches(narrow), weights, how.biases, layer.reach)
+    else:
+        taps = window.patches(values).reshape(-1, window.taps, window.channels)
+        groups = np.arange(weights.shape[1]).reshape(window.channels, -1)
+        each = (
+            sums.accumulators(how, taps[:, :, channel], weights[:, group], how.biases[group], layer.reach)
+            for channel, group in enumerate(groups)
+        )
+        totals = np.concatenate(list(each), axis=1)
+    return totals.reshape(len(values), layer.outputs)
 
 
 def accumulate(layer: Layer, *operands: Ints) -> Exact:
     """The accumulators, given the activations of each of the layer's sources."""
-    taps = _taps(layer.operation, [operand - layer.input.zero for operand in operands])
-    return sums.accumulators(layer.accumulation, taps, layer.weights, layer.accumulation.biases, layer.reach)
+    how, window, values = layer.accumulation, layer.operation.window, operands[0] - layer.input.zero
+    if window is None:
+        return sums.accumulators(how, values, layer.weights, how.biases, layer.reach)
+    is_plain = not how.product_shift and how.bits is None and layer.reach < 1 << 61
+    if window.kind is Kind.CONVOLUTION or (window.kind is Kind.DEPTHWISE and not is_plain):
+        return np.concatenate([_each_position(layer, window, piece) for piece in window.in_pieces(values)])
+    if addend := layer.operation.addend:
+        totals = (values << ADD_LIFT - 1) + addend.term(operands[1])
+    else:
+        totals = window.combine(values, layer.weights)
+    totals = totals + layer.geometry.for_outputs(how.biases)
+    return np.asarray(totals if how.bits is None else arithmetic.wrap(totals, how.bits))
+
+
+def requantise_layer(layer: Layer, accumulators: Exact) -> LayerValues:
+    requantiser, spread = layer.requantiser, layer.geometry.for_outputs
+    if layer.operation.window:
+        requantiser = replace(
+            requantiser, multipliers=spread(requantiser.multipliers), shifts=spread(requantiser.shifts)
+        )
+    return requantise(requantiser, accumulators)
 
 
 def requantise(requantiser: Requantiser, accumulators: Exact) -> LayerValues:
@@ -52,7 +82,7 @@ def requantise(requantiser: Requantiser, accumulators: Exact) -> LayerValues:
     rounded = arithmetic.scale_and_round(
         accumulators, requantiser.multipliers, requantiser.shifts, requantiser.rounding
     )
-    rounded += scaled.zero
+    rounded += requantiser.zero
     too_low, too_high = rounded < low, rounded > high
     if requantiser.overflow is arithmetic.Overflow.WRAP:
         rounded = arithmetic.wrap(rounded, scaled.bits, scaled.signed)
@@ -80,7 +110,7 @@ def call_function(layer: Layer, function: LayerFunction, inputs: Ints) -> Ints:
 
 
 def run_layer(layer: Layer, *operands: Ints) -> LayerValues:
-    values = requantise(layer.requantiser, accumulate(layer, *operands))
+    values = requantise_layer(layer, accumulate(layer, *operands))
     if layer.function is None or not len(values.activations):
         return values
     return replace(values, activations=call_function(layer, layer.function, *operands))
@@ -89,8 +119,11 @@ def run_layer(layer: Layer, *operands: Ints) -> LayerValues:
 def run_layers(layers: Sequence[Layer], inputs: Ints) -> list[LayerValues]:
     """Every accumulator and activation for integer ``inputs`` of shape [samples, inputs].
 
-    ``layers`` may be a part of a model. Then ``inputs`` is the one tensor that feeds the part from outside.
+    ``layers`` may be a part of a model. Then ``inputs`` is the one tensor that feeds the part from outside. A lone Add
+    takes one operand after the other in each row.
     """
+    if len(layers) == 1:
+        return [run_layer(layers[0], *np.split(inputs, len(layers[0].sources), axis=1))]
     sources = [[index + back for back in layer.sources] for index, layer in enumerate(layers)]
     if len({source for each in sources for source in each if source < 0}) > 1:
         raise InputError("these layers can't be run alone: more than one earlier layer feeds them")

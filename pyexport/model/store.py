@@ -17,12 +17,13 @@ from pyexport.model.arithmetic import BiasFormat, BiasOrder, Format, Overflow, R
 from pyexport.model.bundle import Bundle, Provenance, outline
 from pyexport.model.bundle_folder import FORMAT, MANIFEST, owned_files
 from pyexport.model.design import at_port
-from pyexport.model.layer import Accumulation, FullyConnected, Layer, Requantiser, Table, require_chain
-from pyexport.model.network import Activation, Dense, Head, Network
+from pyexport.model.layer import Accumulation, Addend, Layer, Operation, Requantiser, Table
+from pyexport.model.network import PREVIOUS, Activation, Dense, Head, Network
 from pyexport.model.output_scaling import OutputScaling
-from pyexport.model.preprocessing import Preprocessing
+from pyexport.model.preprocessing import ChannelsFirst, Preprocessing
 from pyexport.model.purpose import Purpose
 from pyexport.model.stored_design import DesignEntry, Tensors, word_tensors
+from pyexport.model.window import Window
 from pyexport.support import files, records
 from pyexport.support.errors import InputError
 from pyexport.support.verdict import Verdict
@@ -54,6 +55,10 @@ class _LayerEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     bias_order: BiasOrder = BiasOrder.FIRST
     rom_order: TableOrder | None = None
     function: str | None = None  # its name, for the checksum alone: such a bundle is never saved
+    window: Window | None = None
+    sources: tuple[int, ...] = PREVIOUS
+    addend: Addend | None = None
+    adds_zero: bool = True
 
 
 class _Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -74,6 +79,7 @@ class _Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     design: DesignEntry | None = None
     has_float_model: bool = True
     schema: Schema | None = None
+    channels_first: int = 1  # the channels of raw data that has one after another
 
 
 def _is_of_first_version(layer: Layer) -> bool:
@@ -83,7 +89,7 @@ def _is_of_first_version(layer: Layer) -> bool:
 
 def _version(bundle: Bundle) -> int:
     """The second, if a reader of the first would misread the bundle or call it damaged."""
-    if bundle.design or not all(map(_is_of_first_version, bundle.layers)):
+    if bundle.design or not bundle.network.is_mlp or not all(map(_is_of_first_version, bundle.layers)):
         return _SECOND_VERSION
     search = bundle.provenance.search
     searched_by_error = search is not None and search.float_accuracy is None
@@ -100,7 +106,6 @@ def _manifest_checksum(content: dict[str, Any]) -> str:
 
 
 def _encode(bundle: Bundle) -> tuple[dict[str, Any], dict[str, bytes]]:
-    require_chain(bundle.layers, "a stored bundle")
     entries, tensor_files = [], {}
     for index, (layer, dense) in enumerate(zip(bundle.layers, bundle.network.layers, strict=True)):
         operation, accumulation, requantiser = layer.operation, layer.accumulation, layer.requantiser
@@ -144,8 +149,13 @@ def _encode(bundle: Bundle) -> tuple[dict[str, Any], dict[str, bytes]]:
                 bias_order=accumulation.bias_order,
                 rom_order=requantiser.table.rom_order if requantiser.table else None,
                 function=getattr(layer.function, "__qualname__", "a function") if layer.function else None,
+                window=operation.window,
+                sources=layer.sources,
+                addend=operation.addend,
+                adds_zero=requantiser.adds_zero,
             )
         )
+    before = bundle.preprocessing
     manifest = _Manifest(
         format=FORMAT,
         version=_version(bundle),
@@ -154,7 +164,8 @@ def _encode(bundle: Bundle) -> tuple[dict[str, Any], dict[str, bytes]]:
         import_verdict=bundle.import_verdict,
         head=bundle.network.head,
         layers=entries,
-        preprocessing=bundle.preprocessing,
+        preprocessing=Preprocessing(before.scale, before.offsets, before.divisors),
+        channels_first=before.channels if isinstance(before, ChannelsFirst) else 1,
         class_names=bundle.class_names,
         files={name: _sha256(content) for name, content in tensor_files.items()},
         purpose=bundle.purpose,
@@ -209,8 +220,13 @@ def _read_layer(folder: Path, manifest: _Manifest, index: int) -> Layer:
     entry, tensor = manifest.layers[index], partial(_tensor, folder, manifest, index)
     return Layer(
         at_port(entry.input, manifest.design.port) if manifest.design and index == 0 else entry.input,
-        FullyConnected(
-            tensor("weights", np.int64), entry.weight_bits, tensor("weight_scales", np.float64), entry.weights_signed
+        Operation(
+            tensor("weights", np.int64),
+            entry.weight_bits,
+            tensor("weight_scales", np.float64),
+            entry.weights_signed,
+            entry.window,
+            entry.addend,
         ),
         Accumulation(
             biases=tensor("biases", np.int64),
@@ -229,7 +245,9 @@ def _read_layer(folder: Path, manifest: _Manifest, index: int) -> Layer:
             rounding=entry.rounding,
             overflow=entry.overflow,
             table=Table(tensor("table", np.int64), entry.table, entry.rom_order) if entry.table else None,
+            adds_zero=entry.adds_zero,
         ),
+        entry.sources,
     )
 
 
@@ -238,7 +256,14 @@ def _read_network(folder: Path, manifest: _Manifest, layers: tuple[Layer, ...]) 
         return outline(layers, [entry.activation for entry in manifest.layers])
     tensor = partial(_tensor, folder, manifest, dtype=np.float64)
     denses = (
-        Dense(entry.name, tensor(index, "float_weights"), tensor(index, "float_biases"), entry.activation)
+        Dense(
+            entry.name,
+            tensor(index, "float_weights"),
+            tensor(index, "float_biases"),
+            entry.activation,
+            entry.window,
+            entry.sources,
+        )
         for index, entry in enumerate(manifest.layers)
     )
     return Network(tuple(denses), manifest.head)
@@ -262,7 +287,7 @@ def load_bundle(path: files.PathLike) -> Bundle:
             scheme=manifest.scheme,
             provenance=manifest.provenance,
             import_verdict=manifest.import_verdict,
-            preprocessing=manifest.preprocessing,
+            preprocessing=ChannelsFirst.of(manifest.preprocessing, manifest.channels_first),
             class_names=manifest.class_names,
             purpose=manifest.purpose,
             output_scaling=manifest.output_scaling,

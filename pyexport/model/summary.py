@@ -65,9 +65,9 @@ def summarise(bundle: Bundle) -> Summary:
     layers = tuple(
         LayerSummary(
             name=dense.name,
-            shape=f"{layer.inputs} x {layer.outputs}",
+            shape=str(layer.geometry) if dense.window else f"{layer.inputs} x {layer.outputs}",
             activation=str(dense.activation),
-            weights=_weights(layer.operation.weight_format, bundle.scheme),
+            weights=_weights(layer.operation.weight_format, bundle.scheme) if layer.geometry.has_weights else "none",
             bias=_bias(bundle, index),
             accumulator=_accumulator(layer),
             output=_format(layer.output, by_table=layer.requantiser.table is not None),

@@ -134,6 +134,6 @@ def evaluations(
     bundle: Bundle, data: Dataset, expectation: Expectation, samples: int | None
 ) -> Iterator[tuple[Evaluation, Quality]]:
     """The first ``samples`` of the data, a batch at a time."""
-    for start, raw in data.batches(1000, stop=samples):
+    for start, raw in data.batches(bundle.network.at_once(1000), stop=samples):
         batch = evaluate(bundle, raw)
         yield batch, measure(bundle, batch, expectation[start : start + len(raw)], start)

@@ -49,7 +49,7 @@ def search_widths(
         raise GateError(f"the {useless}, so no widths can meet the gate. {advice.scaling}")
 
     examiner = Examiner(start, raw, judged.truth.classes, gate)
-    sizes = [dense.weights.size for dense in start.network.layers]
+    sizes = [dense.geometry.stored_weights for dense in start.network.layers]
     chosen, trials = narrowest(quantiser, options, sizes, freedom, examiner.score)
     notices = () if any(trial.holds for trial in trials) else (_unsure_notice(len(raw), gate),)
     search = Search(len(raw), examiner.float_accuracy, trials, on_test_data=held_out is None)

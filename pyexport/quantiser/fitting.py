@@ -54,6 +54,10 @@ class Fitting:
 
     def with_feature_scales(self, choice: str, scaler: Preprocessing | None, options: FormatOptions) -> "Fitting":
         """``scaler`` is the model's own, which is folded into ``network``."""
+        if not self.network.is_mlp:
+            if choice == "own":
+                self.network.require_mlp("--feature-scales own", "Scale the data with --normalize instead.")
+            return self
         if choice == "own" and self.real_data:
             return self._behind(feature_scales.measured_scaler(self.inputs), feature_scales.MEASURED_NOTICE)
         if choice == "own" and scaler is None:

@@ -8,18 +8,21 @@ import numpy as np
 from pyexport.memories.words import ROUND_REALS, RealRounding
 from pyexport.model import arithmetic
 from pyexport.model.arithmetic import BiasFormat, BiasOrder, Format, Overflow, Rounding, q_parts
-from pyexport.model.layer import Accumulation, FullyConnected, Layer, Requantiser
-from pyexport.model.network import Dense, Network
+from pyexport.model.layer import Accumulation, Layer, Operation, Requantiser
+from pyexport.model.network import Dense, Function, Network
+from pyexport.model.window import Kind, Window
 from pyexport.quantiser import own_arithmetic
 from pyexport.quantiser import weights as weight_rules
 from pyexport.quantiser.activations import Stage, stage_for
 from pyexport.quantiser.options import FormatOptions, LayerOptions, Width, q_format
 from pyexport.quantiser.ranges import binary_covering, covering, fitted_format
+from pyexport.quantiser.weightless import weightless_layer
 from pyexport.support.arrays import Floats, Ints
 from pyexport.support.errors import InputError
 
 # A bias may be this many bits wider than one product, and a shift this many longer.
 _BIAS_HEADROOM, _SHIFT_HEADROOM = 6, 14
+_PATCHES = 20_000  # of a convolution, to compensate its rounding on
 _ROUNDERS: dict[str | None, Any] = {each: ROUND_REALS[each] for each in (RealRounding.FLOOR, RealRounding.TOWARDS_ZERO)}
 
 
@@ -70,21 +73,33 @@ class Quantiser:
 
     def _calibrate(self, options: FormatOptions) -> None:
         count = len(self._network.layers)
-        asked = (options.of_layer(index, count) for index in range(count))
-        self._stages = [
-            own_arithmetic.own_stage(at, dense.activation, each, at == count - 1)
-            or self._stage(at, each.activation_bits or 8, bool(each.unsigned))
-            for at, (dense, each) in enumerate(zip(self._network.layers, asked, strict=True))
-        ]
-        inputs = self._inputs(options.input_bits, bool(options.every_layer.unsigned))
-        self._takes = [inputs, *(stage.output for stage in self._stages)]
+        self._stages, self._takes = [], [self._inputs(options.input_bits, bool(options.every_layer.unsigned))]
+        for at, dense in enumerate(self._network.layers):
+            asked, is_last = options.of_layer(at, count), at == count - 1
+            stage = own_arithmetic.own_stage(at, dense.activation, asked, is_last)
+            # A pool stays within its input's range, and in the same format a max pool rounds nothing.
+            only_pools = dense.window and dense.window.is_pool and dense.activation.function is Function.NONE
+            takes, width = self._takes[dense.sources[0]], asked.activation_bits or 8
+            if only_pools and width == takes.bits and (self._binary or dense.geometry.kind is Kind.MAX):
+                stage = stage or Stage(takes, (takes.low, takes.high))
+            self._stages.append(stage or self._stage(at, width, bool(asked.unsigned)))
+            self._takes.append(self._stages[-1].output)
+
+    def _source(self, index: int, operand: int = 0) -> int:
+        """Where a layer's operand is in the values and in the formats."""
+        return index + 1 + self._network.layers[index].sources[operand]
+
+    def _taps(self, index: int) -> Floats:
+        """What meets the layer's weights, a row for each use of them."""
+        window, values = self._network.layers[index].window, self._values[self._source(index)]
+        return window.patches(values[: max(_PATCHES // window.positions, 1)]) if window else values
 
     def _fit_stage(self, index: int, width: Width, unsigned: bool) -> Stage:
         return stage_for(self._network.layers[index].activation, self._values[index + 1], width, unsigned, self._binary)
 
     def _round(self, index: int, bits: int, scales: tuple[float, ...]) -> Ints:
         weights = self._network.layers[index].weights
-        return weight_rules.compensated(weights, np.array(scales), bits, self._values[index])
+        return weight_rules.compensated(weights, np.array(scales), bits, self._taps(index))
 
     def _fit_inputs(self, width: Width, unsigned: bool) -> Format:
         if isinstance(width, str):
@@ -103,7 +118,9 @@ class Quantiser:
                 raise InputError(f"weights are signed, so they can't be {width}. Give a Qm.n format.")
             self._note_clipped(index, "weights", form.steps(dense.weights), form.low, form.high, width)
             return form.bits, np.full(len(dense.biases), form.scale)
-        floors = _finest_scales(dense, width, self._takes[index], None if is_raw else self._stages[index].scaled)
+        floors = _finest_scales(
+            dense, width, self._takes[self._source(index)], None if is_raw else self._stages[index].scaled
+        )
         if self._binary:
             scale = max(weight_rules.layer_scale(dense.weights, width), 2.0 ** np.ceil(np.log2(floors.max())))
             return width, np.full(len(dense.biases), scale)
@@ -139,22 +156,37 @@ class Quantiser:
         return integers.astype(np.int64), form
 
     def _gains_by_compensating(self, index: int, bits: int) -> bool:
-        samples, inputs = self._values[index].shape
+        shape = self._network.layers[index].geometry
+        samples, inputs = min(len(self._values[0]) * shape.positions, _PATCHES), shape.taps
         # At 8 bits the gain is small, and with few samples it would not carry over to others.
         well_sampled = bits == weight_rules.NARROW_BITS and not self._binary and samples >= 4 * inputs
         narrow = bits < weight_rules.NARROW_BITS
         return (narrow or well_sampled) and self._real_data and inputs <= weight_rules.WIDEST_COMPENSATED
 
+    def _weightless(self, index: int, window: Window, asked: LayerOptions) -> Layer:
+        dense, stage = self._network.layers[index], self._stages[index]
+        operands = [self._takes[self._source(index, at)] for at in range(len(dense.sources))]
+        layer = weightless_layer(window, dense.sources, operands, stage)
+        return layer.with_requantiser(
+            rounding=asked.rounding or Rounding.HALF_UP, overflow=asked.overflow or Overflow.SATURATE
+        )
+
     def layer(self, index: int, options: FormatOptions) -> Layer:
-        dense, takes, stage = self._network.layers[index], self._takes[index], self._stages[index]
+        dense, takes, stage = self._network.layers[index], self._takes[self._source(index)], self._stages[index]
         asked = options.of_layer(index, len(self._stages))
+        if dense.window and not dense.window.has_weights:
+            return self._weightless(index, dense.window, asked)
         bits, scales = self._weight_scales(index, asked)
         # Someone who names the format expects each weight to be its own nearest value.
         worthwhile = not isinstance(asked.weight_bits, str) and self._gains_by_compensating(index, bits)
         biases = dense.biases
-        if asked.weight_rounding == "compensated" or (asked.weight_rounding is None and worthwhile):
+        # A depthwise layer's channels share no inputs, and have too few taps to gain.
+        may_compensate = dense.geometry.kind is not Kind.DEPTHWISE
+        if may_compensate and (
+            asked.weight_rounding == "compensated" or (asked.weight_rounding is None and worthwhile)
+        ):
             weights = self._compensated(index, bits, tuple(scales))
-            biases = biases + self._values[index].mean(axis=0) @ (dense.weights - weights * scales)
+            biases = biases + self._taps(index).mean(axis=0) @ (dense.weights - weights * scales)
         else:
             whole, form = _ROUNDERS.get(asked.weight_rounding, np.rint), Format(bits)
             weights = np.clip(whole(dense.weights / scales), form.low, form.high).astype(np.int64)
@@ -176,7 +208,7 @@ class Quantiser:
         integer_biases, bias_format = self._biases(index, biases, sum_scales, asked)
         layer = Layer(
             takes,
-            FullyConnected(weights, bits, scales),
+            Operation(weights, bits, scales, window=dense.window),
             Accumulation(
                 biases=integer_biases,
                 bits=own_arithmetic.accumulator_bits(asked),
@@ -195,6 +227,7 @@ class Quantiser:
                 overflow=asked.overflow or Overflow.SATURATE,
                 table=stage.table,
             ),
+            dense.sources,
         )
         if layer.proved_accumulator_bits > layer.needed_accumulator_bits:
             overflows = f"{layer.accumulation.overflow}s"
@@ -217,6 +250,8 @@ def quantise(network: Network, calibration: Floats, options: FormatOptions) -> t
 
 def with_weights(layer: Layer, dense: Dense) -> Layer:
     """The same formats and scales, with these weights and biases rounded to them."""
+    if not layer.geometry.has_weights:
+        return layer
     form = layer.accumulation.bias_format or BiasFormat(arithmetic.MAX_ACCUMULATOR_BITS, 0)
     scales = layer.operation.weight_scales
     steps, low = layer.accumulator_scales * 2.0**form.shift, -(1 << form.bits - 1)

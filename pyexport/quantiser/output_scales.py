@@ -21,9 +21,10 @@ def choose_output_scaling(network: Network, inputs: Floats, options: FormatOptio
     """
     last, layers = network.layers[-1], len(network.layers)
     bits, function = options.of_layer(layers - 1, layers).activation_bits, last.activation.function
-    if options.scheme != "affine" or network.head is not Head.NONE or function not in _SCALABLE:
+    if options.scheme != "affine" or network.head is not Head.NONE or function not in _SCALABLE or last.window:
         return None
-    *_, taken, outputs = [inputs, *network.activations(inputs)]
+    *values, outputs = [inputs, *network.activations(inputs)]
+    taken = values[last.sources[0]]
     if not (isinstance(bits, int) and np.isfinite(outputs).all()):
         return None
     low, high = outputs.min(axis=0), outputs.max(axis=0)

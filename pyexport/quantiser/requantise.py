@@ -53,6 +53,7 @@ def requantised(bundle: Bundle, raw: Raw, changes: Mapping[str, Any]) -> Bundle:
         raise InputError("the arithmetic is that of the user's design, so no flag of export would keep it")
     network, preprocessing, options = bundle.network, bundle.preprocessing, _options(bundle, changes)
     if "feature_scales" in changes:
+        network.require_mlp("--feature-scales own", "Scale the data with --normalize instead.")
         scaler = measured_scaler(preprocessing(raw))
         network, preprocessing = unfolded(network, scaler), followed_by(preprocessing, scaler)
     inputs, may_scale = preprocessing(raw), changes.get("task", bundle.task) not in (None, Task.CLASSIFIER)

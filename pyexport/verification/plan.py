@@ -116,7 +116,7 @@ class Plan:
 
     @cached_property
     def directed_batches(self) -> list[DirectedBatch]:
-        size = self.traits.batch // DENSE_COST
+        size = max(self.traits.batch // DENSE_COST, 1)
         batches, start = [], 0
         for layer, vectors in enumerate(self.vectors):
             for at in range(0, len(vectors.inputs), size):

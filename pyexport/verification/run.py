@@ -131,6 +131,8 @@ def run(
     workload: Workload, bench: Bench, coverage: Coverage, spreading: Spreading = _HERE, replay: Replay = _NO_REPLAY
 ) -> Result:
     began, bundle, traits = time.monotonic(), workload.bundle, bench.traits
+    if not traits.recorded:
+        traits = replace(traits, batch=bundle.network.at_once(traits.batch))
     if spreading.executor and not traits.portable:
         raise InputError("--executor can't be used with --port. Give one of them.")
     plan, job = Plan(workload, traits, coverage), Job(bundle, bench, coverage.seed)

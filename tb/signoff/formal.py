@@ -43,9 +43,7 @@ PROOFS = (
     Proof("unpack", 3, ("mlp_unpack.v", "word_last ? at_end : kept >> 1 == 0", "kept >> 1 == 0")),
     Proof("pack", 3, ("mlp_pack.v", "finishes ? 1 : place << 1", "place[ITEMS-1] ? 1 : place << 1")),
     Proof("queue", 8, ("mlp_queue.v", "if (push != fetch)", "if (push || fetch)")),
-    Proof(
-        "axil_core", 7, ("mlp_read_share.v", "!s_axil_arready && !s_axil_rvalid", "!s_axil_arready"), has_covers=False
-    ),
+    Proof("axil_core", 7, ("mlp_read_share.v", "end else if (s_axil_rready)", "end else"), has_covers=False),
     Proof("dma_core", 3, ("mlp_write_tap.v", "rst_n && write && ", "rst_n && write_due && "), has_covers=False),
 )
 

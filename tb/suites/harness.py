@@ -106,8 +106,8 @@ class Harness:
 
     def frame(self, layers: Sequence[Layer]) -> None:
         """Tell the monitors which layers a sample now runs through."""
-        shapes = [(layer.inputs, layer.outputs) for layer in layers]
-        traced, patience = sum(layer.outputs for layer in layers), self.core.patience(shapes)
+        shapes = [(layer.inputs * len(layer.sources), layer.outputs) for layer in layers]
+        traced, patience = sum(layer.outputs for layer in layers), self.core.patience(layers)
         self.monitors.streams.framing = Framing(shapes[0][0], shapes[-1][1] + 1, traced, patience) if layers else None
 
     def pace(self, seed: int | None) -> None:

@@ -33,7 +33,7 @@ def _exchange(model: Model, inputs: Ints, mode: Mode) -> Exchange:
     """One in which nothing is due."""
     core = model.image.core
     frames = (inputs[None] & (1 << core.act_w) - 1).astype(np.uint32)
-    return Exchange(frames, 0, 0, core.patience((each.inputs, each.outputs) for each in model.layers), mode)
+    return Exchange(frames, 0, 0, core.patience(model.layers), mode)
 
 
 def _begin(link: Link, model: Model, begin: Begin) -> None:

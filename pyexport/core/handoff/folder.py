@@ -44,11 +44,11 @@ def _vectors(
             inputs += [value & (1 << core.act_w) - 1 for value in row]
             inputs[-1] |= 1 << core.act_w
             outputs = computed[-1].activations[sample]
-            results += [*(outputs & 0xFFFF).tolist(), 1 << 16 | int(outputs.argmax())]
+            results += [*(outputs & 0xFFFF).tolist(), 1 << 16 | int(outputs.argmax()) & 0xFFFF]
             for layer, values in enumerate(computed, first):
                 pairs = zip(values.accumulators[sample].tolist(), values.activations[sample].tolist(), strict=True)
                 trace += [
-                    layer << 80 | neuron << 64 | (activation & 0xFFFF) << 48 | total & (1 << 48) - 1
+                    layer << 80 | (neuron & 0xFFFF) << 64 | (activation & 0xFFFF) << 48 | total & (1 << 48) - 1
                     for neuron, (total, activation) in enumerate(pairs)
                 ]
             trace[-1] |= 1 << 96
@@ -89,7 +89,7 @@ def handoff_files(bundle: Bundle, samples: Ints, directed: Sequence[Ints], core:
     tops = {TOP: rtl[f"rtl/{TOP}.v"], **{top: wrappers[f"wrappers/{top}.v"] for top in (AXIL_TOP, DMA_TOP)}}
     preload = {f"preload/{name}": text for name, text in preload_files(image).items()}
     vectors, counts = _vectors(bundle, samples, directed, core)
-    counts |= {"PATIENCE": core.patience((layer.inputs, layer.outputs) for layer in bundle.layers)}
+    counts |= {"PATIENCE": core.patience(bundle.layers)}
     counts |= {f"ADDR_{each.name}": each.address for each in (Register.CONTROL, Register.LAYER_RANGE)}
     takes = bundle.layers[0].input
     fields = {

@@ -98,12 +98,14 @@ class Device:
     capacity: Area
     usual_core: str
     part: tuple[str, ...] = ()  # as nextpnr names it
+    usual_cnn: str = "cnn"
 
     def _least_rams(self, core: CoreConfig) -> int:
         """Counting bits, as if blocks could be filled perfectly."""
         entry = (core.max_width - 1).bit_length() + core.act_w
         bits = core.weight_depth * core.lanes * core.weight_w + core.max_neurons * (core.acc_w + 38)
-        return -(-(bits + 4 * core.max_width * entry + core.tables * 256 * 32) // self.family.ram_bits)
+        bits += core.tensor_depth * core.act_w or 4 * core.max_width * entry
+        return -(-(bits + core.tables * 256 * 32) // self.family.ram_bits)
 
     def require_room(self, core: CoreConfig) -> None:
         """Refuses only what can't fit. Synthesis may still find that the rest doesn't."""

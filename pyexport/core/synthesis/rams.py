@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pyexport.core.config import CoreConfig
-from pyexport.core.image import DESCRIPTOR_WORDS
 from pyexport.core.preload import bank_depths
 
 _MULTIPLEXER_COST = 0.5  # of a bit that chooses between RAMs
@@ -15,6 +14,7 @@ class Memory(NamedTuple):
     width: int
     depth: int
     read_ports: int = 1
+    written_apart: int = 1  # the parts of a word that have write enables of their own
 
 
 class Built(NamedTuple):
@@ -39,9 +39,10 @@ class RamKind:
         copies = -(-memory.read_ports // self.read_ports)
         for halvings, width in enumerate(self.widths):
             stacked, byte = -(-memory.depth // (self.depth >> halvings)), min(self.byte or width, width)
-            rams = copies * -(-stacked * -(-memory.width // byte) * byte // width)
+            padded = memory.written_apart * -(-memory.width // memory.written_apart // byte) * byte
+            rams = copies * -(-stacked * padded // width)
             paid_for = copies * stacked * memory.width / width if self.cost_follows_use else rams
-            choices = (stacked - 1) * memory.width * memory.read_ports + stacked * (stacked > 1)
+            choices = (stacked - 1) * memory.width * memory.read_ports + stacked * (stacked > 1) * memory.written_apart
             # A block RAM has an output register of its own.
             registers = 0 if self.block_rams else memory.width * memory.read_ports
             cost = paid_for * self.cost + choices * _MULTIPLEXER_COST
@@ -58,12 +59,13 @@ def memories(core: CoreConfig, has_bridge: bool) -> list[Memory]:
     """Every ``mlp_ram`` and weight bank, as the RTL declares it."""
     index_bits = (core.max_width - 1).bit_length()
     sparse_list = Memory(index_bits + core.act_w, 2 << max(index_bits + 1 - core.feeds, 1))
+    tensor_half = Memory(core.lanes * core.act_w, core.tensor_depth // core.lanes // 2, written_apart=core.lanes)
     return [
         *(Memory(core.lanes * core.weight_w, rows, core.feeds) for rows in bank_depths(core)),
-        *[sparse_list] * 2 * core.feeds,
+        *([tensor_half] * 2 if core.tensor_depth else [sparse_list] * 2 * core.feeds),
         Memory(core.acc_w + 38, core.max_neurons),
         Memory(32, 256 * core.tables),
-        Memory(32, DESCRIPTOR_WORDS * core.max_layers),
+        Memory(32, core.descriptor_words * core.max_layers),
         Memory(core.acc_w, 16),  # the accumulators' delay line
         *[Memory(8, 1024)] * 2 * has_bridge,
     ]

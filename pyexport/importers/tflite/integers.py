@@ -7,7 +7,7 @@ import numpy as np
 from pyexport.importers.graph.walker import Role, Walk
 from pyexport.importers.tflite.graph import TfliteGraph
 from pyexport.model.arithmetic import MIN_SHIFT, Format, split_gain
-from pyexport.model.layer import Accumulation, FullyConnected, Layer, Requantiser, Table
+from pyexport.model.layer import Accumulation, Layer, Operation, Requantiser, Table
 from pyexport.model.network import Function
 from pyexport.support.arrays import Ints
 from pyexport.support.errors import InputError
@@ -46,7 +46,7 @@ def _dense(graph: TfliteGraph, operator: Any) -> Layer:
     )
     return Layer(
         takes,
-        FullyConnected(weights.T.astype(np.int64), 8, weight_scales),
+        Operation(weights.T.astype(np.int64), 8, weight_scales),
         Accumulation(np.zeros(len(weights), np.int64) if biases is None else biases.astype(np.int64)),
         Requantiser(np.where(negligible, 0, multipliers), np.where(negligible, 0, shifts), scaled, clamp),
     )

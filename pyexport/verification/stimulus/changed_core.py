@@ -72,7 +72,7 @@ class ChangedCore:
         for name, layers, inputs in self._corner_models():
             if fits(layers, self.usual.core):
                 if inputs is None:
-                    small = sum(layer.weights.size + 20 * layer.outputs for layer in layers) < 1000
+                    small = sum(layer.geometry.products + 20 * layer.outputs for layer in layers) < 1000
                     count = (40 if self._thorough else 8) if small else 2
                     inputs = random_inputs(rng, layers[0].input, count, layers[0].inputs)
                     inputs[0] |= 1  # no input is skipped, so every row of weights is read

@@ -13,6 +13,7 @@ from pyexport.core.actions import Action, Begin, Expect, Load, Reset, SendFrame,
 from pyexport.core.config import CoreConfig
 from pyexport.core.mode import FULL_RATE, Mode, Pacing
 from pyexport.core.registers import Register
+from pyexport.core.windows import stored_weights
 from pyexport.model.bundle import Bundle
 from pyexport.model.layer import Layer
 from pyexport.support.arrays import Ints
@@ -118,14 +119,18 @@ class CoreScenarios:
 
     def _values(self) -> Iterator[Scenario]:
         layers = self.bundle.layers
-        affordable = self.traits.effort // (100 * sum(layer.weights.size for layer in layers))
+        affordable = self.traits.effort // (100 * sum(layer.geometry.products for layer in layers))
         yield from values.edge_values(layers, min(affordable, _MOST_EDGE_SAMPLES))
         copying = probe_networks.copying(self.core)
         places = np.arange(copying[0].inputs)
         tied = [np.isin(places, pair) for pair in combinations(places, 2)] + [places >= 0]
         inputs = np.concatenate([np.where(tied, 5, -3), np.where(tied, -7, -9)])
         yield Scenario("a tie for the class", inputs, Mode(trace=False), layers=copying)
-        longest = self.core.max_width if self.traits.changed else max(layer.inputs for layer in layers)
+        longest = (
+            self.core.max_width
+            if self.traits.changed
+            else max(len(stored_weights(layer, self.core)) or 1 for layer in layers)
+        )
         for probe, sample in probe_networks.longest_sums(self.core, longest):
             yield Scenario("every lane's sum at a limit", sample, layers=probe)
 

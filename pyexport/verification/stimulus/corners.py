@@ -7,7 +7,7 @@ import numpy as np
 
 from pyexport.core.config import CoreConfig
 from pyexport.model.arithmetic import MIN_SHIFT, Format, Overflow, Rounding
-from pyexport.model.layer import Accumulation, FullyConnected, Layer, Requantiser, Table
+from pyexport.model.layer import Accumulation, Layer, Operation, Requantiser, Table
 from pyexport.support.arrays import Ints
 from pyexport.verification.stimulus import bad_images
 
@@ -21,7 +21,7 @@ def with_every_table(core: CoreConfig, rng: np.random.Generator) -> list[Layer]:
 
 def _of_biases(biases: Ints, multipliers: Ints, shifts: Ints, form: Format) -> Layer:
     """A layer whose weights are 0, so that its accumulators are its biases."""
-    operation = FullyConnected(0 * biases[None], 2, np.ones(len(biases)))
+    operation = Operation(0 * biases[None], 2, np.ones(len(biases)))
     return Layer(
         Format(8), operation, Accumulation(biases), Requantiser(multipliers, shifts, form, (form.low, form.high))
     )
@@ -67,7 +67,7 @@ def full_width(sizes: Sequence[int], core: CoreConfig, rng: np.random.Generator)
     weight, form, layers = Format(core.weight_w), Format(8), []
     for shape in pairwise(sizes):
         weights, ones = rng.integers(weight.low, weight.high + 1, shape), np.ones(shape[1], np.int64)
-        operation = FullyConnected(weights, weight.bits, np.ones(shape[1]))
+        operation = Operation(weights, weight.bits, np.ones(shape[1]))
         requantiser = Requantiser(ones, ones, form, (form.low, form.high), overflow=Overflow.WRAP)
         layer = Layer(form, operation, Accumulation(ones), requantiser)
         layers.append(layer.with_accumulation(bits=core.acc_w) if layer.proved_accumulator_bits > core.acc_w else layer)

@@ -40,7 +40,7 @@ class DesignScenarios:
 
     @property
     def _products(self) -> int:
-        return sum(layer.weights.size for layer in self.bundle.layers)
+        return sum(layer.geometry.products for layer in self.bundle.layers)
 
     @property
     def _affordable(self) -> int:

@@ -10,12 +10,14 @@ import numpy as np
 from pyexport.model import reference
 from pyexport.model.arithmetic import Format
 from pyexport.model.layer import Layer
+from pyexport.model.window import Window
 from pyexport.support.arrays import Bools, Floats, Ints
 
 LEVELS = ("default", "full", "none")
 _DENSE_VECTORS = 2
 _LIFTING_VECTORS = 6
 _DESCENT_STEPS = 60
+_QUIETER = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 64)  # shares of the inputs' range
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +38,9 @@ def _odd(values: Ints, form: Format) -> Ints:
 
 def _lifted(layer: Layer, vectors: Ints) -> Bools:
     """Whether each neuron gave a value that depends on its multiplier and shift."""
-    accumulators = reference.accumulate(layer, vectors)
-    values = reference.requantise(layer.requantiser, accumulators)
-    moved = np.abs(accumulators.astype(np.float64) * gains(layer)) >= 1
+    accumulators = reference.accumulate(layer, *np.split(vectors, len(layer.sources), axis=1))
+    values = reference.requantise_layer(layer, accumulators)
+    moved = np.abs(accumulators.astype(np.float64) * layer.geometry.for_outputs(gains(layer))) >= 1
     lifted: Bools = np.asarray((moved & ~values.too_low & ~values.too_high).any(axis=0))
     return lifted
 
@@ -91,15 +93,57 @@ def _best_lifting_vector(layer: Layer, wanted: Bools, rng: np.random.Generator) 
         asked[rng.permutation(np.flatnonzero(asked))[: -(-asked.sum() // 3)]] = False
 
 
+def _in_the_middle(layer: Layer, window: Window, patches: Ints, channels: Ints) -> Ints:
+    """Inputs that have each patch under the taps of its channel, at the position with the least padding."""
+    sources = window.sources(layer.geometry.channels)
+    best = sources[(sources[:, :, 0] >= 0).sum(axis=1).argmax()]
+    inputs = np.full((len(patches), layer.inputs + 1), layer.input.zero)  # the last takes what falls in the padding
+    for row, patch, channel in zip(inputs, patches, channels, strict=True):
+        row[best[:, channel % best.shape[1]]] = patch
+    return inputs[:, :-1]
+
+
 def extremes(layer: Layer, every_neuron: bool) -> Ints:
     """The inputs that give the highest and the lowest possible sums."""
+    if not layer.geometry.has_weights:
+        ends = [[form.high, form.low] for form in layer.operand_formats]
+        return np.array(ends).T.repeat(layer.inputs, axis=1)
     lowest, highest = layer.accumulator_limits
-    rising = layer.weights.T if every_neuron else layer.weights.T[[highest.argmax()]]
-    falling = layer.weights.T if every_neuron else layer.weights.T[[lowest.argmin()]]
-    return np.where(np.concatenate([rising > 0, falling < 0]), layer.input.high, layer.input.low)
+    every = np.arange(layer.geometry.channels)
+    rising, falling = (every, every) if every_neuron else (every[[highest.argmax()]], every[[lowest.argmin()]])
+    raised = np.concatenate([layer.weights.T[rising] > 0, layer.weights.T[falling] < 0])
+    patches, window = np.where(raised, layer.input.high, layer.input.low), layer.operation.window
+    return _in_the_middle(layer, window, patches, np.concatenate([rising, falling])) if window else patches
+
+
+def _lit(layer: Layer, share: float, rng: np.random.Generator) -> Ints:
+    """One vector in which no input is at its zero point, so every weight shows, and so does any slip at a border."""
+
+    def operand(form: Format) -> Ints:
+        values = np.rint((rng.integers(form.low, form.high + 1, (1, layer.inputs)) - form.zero) * share)
+        return _odd(values.astype(np.int64) + form.zero, form)
+
+    return np.concatenate([operand(form) for form in layer.operand_formats], axis=1)
+
+
+def _window_vectors(layer: Layer, full: bool, rng: np.random.Generator) -> LayerVectors:
+    """Each channel has many positions to be lifted at, so quieter noise is enough for that."""
+
+    def channels(lifted: Bools) -> Bools:
+        return np.asarray(lifted.reshape(-1, layer.geometry.channels).any(axis=0))
+
+    vectors = np.concatenate([_lit(layer, 1, rng), extremes(layer, full)])
+    lifted = _lifted(layer, vectors)
+    for share in _QUIETER:
+        vector = _lit(layer, share, rng)
+        if (channels(more := _lifted(layer, vector)) & ~channels(lifted)).any():
+            vectors, lifted = np.concatenate([vectors, vector]), lifted | more
+    return LayerVectors(vectors, int(lifted.sum()))
 
 
 def directed_vectors(layer: Layer, full: bool, rng: np.random.Generator) -> LayerVectors:
+    if layer.operation.window:
+        return _window_vectors(layer, full, rng)
     form = layer.input
     vectors = _odd(rng.integers(form.low, form.high + 1, (_DENSE_VECTORS, layer.inputs)), form)
     lifted = _lifted(layer, vectors)

@@ -9,7 +9,8 @@ from pyexport.core.config import CoreConfig
 from pyexport.core.fit import fits
 from pyexport.model import reference
 from pyexport.model.arithmetic import Format, signed_width
-from pyexport.model.layer import Accumulation, FullyConnected, Layer, Requantiser
+from pyexport.model.layer import Accumulation, Layer, Operation, Requantiser
+from pyexport.model.window import Axis, Kind, Window
 from pyexport.support.arrays import Ints
 from pyexport.verification.stimulus.synthetic import random_inputs
 
@@ -19,7 +20,7 @@ _BYTE, _WORD = Format(8), Format(16)
 def _plain(weights: Ints, biases: Ints, takes: Format, gives: Format, core: CoreConfig) -> Layer:
     """It rounds half up and saturates, so a core that was trimmed to the usual arithmetic can run it."""
     ones = np.ones(len(biases), np.int64)
-    operation = FullyConnected(weights, core.weight_w, np.ones(len(biases)))
+    operation = Operation(weights, core.weight_w, np.ones(len(biases)))
     layer = Layer(takes, operation, Accumulation(biases), Requantiser(ones, 0 * ones, gives, (gives.low, gives.high)))
     return layer.with_accumulation(bits=core.acc_w) if layer.proved_accumulator_bits > core.acc_w else layer
 
@@ -39,7 +40,16 @@ def _random(sizes: Sequence[int], core: CoreConfig, rng: np.random.Generator) ->
 
 
 def general(core: CoreConfig, rng: np.random.Generator) -> list[Layer]:
-    """Two layers, with a full tile and a ragged one, or as near as the core holds."""
+    """Two layers, with a full tile and a ragged one, or as near as the core holds.
+
+    With a tensor memory the first is a padded convolution, so that resets and pauses meet the window's loops too.
+    """
+    if core.tensor_depth:
+        window = Window(Kind.CONVOLUTION, Axis(2, 2, 2, before=1), Axis(1, 1), 3)
+        first, last = _random((window.taps, core.lanes + 2, 4), core, rng)
+        last = last.with_operation(weights=np.concatenate([last.weights, last.weights[::-1]]))
+        if fits(layers := [first.with_operation(window=window), last], core):
+            return layers
     drawn = (_random(sizes, core, rng) for sizes in ((6, core.lanes + 2, 4), (4, 3, 2), (2, 1, 1), (2, 2), (2, 1)))
     return next(layers for layers in drawn if fits(layers, core))
 

@@ -8,14 +8,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyexport.model import reference
-from pyexport.model.layer import Layer
+from pyexport.model.layer import Layer, is_mlp
 from pyexport.model.reference import LayerValues
 from pyexport.support.arrays import Bools, Floats, Ints
 from pyexport.verification.stimulus.directed import LayerVectors, gains
+from pyexport.verification.stimulus.values import with_noise
 
 _STRIDES = (0.3, 0.3, 0.2, 0.2, 0.1, 0.1, 0.05, 0.05, 0.02)  # of the inputs' range
 _CLIMBS = {False: 24, True: 1024}  # at most, of each kind, by default and in full
-_COVERING_VECTORS = 6
+_COVERING_VECTORS, _NOISY_VECTORS = 6, 2
 _CLAMPED_SLOPE = 0.05  # so that a climb can wake a neuron that is off
 
 
@@ -59,8 +60,19 @@ def _covering(lit: Bools, free: Bools, most: int) -> list[int]:
     return chosen
 
 
+def _by_chance(layers: Sequence[Layer], full: bool, rng: np.random.Generator) -> LayerVectors:
+    """A window's weights are used at every position, so noise reaches them with no climbing."""
+    first = layers[0]
+    inputs = with_noise(first.input, np.full((_CLIMBS[False], first.inputs), first.input.zero), rng)
+    free = _is_free(reference.run_layers(layers, inputs)[-1])
+    chosen = np.sort(np.argsort(-free.sum(axis=1), kind="stable")[: len(inputs) if full else _NOISY_VECTORS])
+    return LayerVectors(inputs[chosen], int(free[chosen].any(axis=0).sum()))
+
+
 def reaching_vectors(layers: Sequence[Layer], full: bool, rng: np.random.Generator) -> LayerVectors:
     """Inputs of the first of ``layers``, which exercise the last."""
+    if not is_mlp(layers):
+        return _by_chance(layers, full, rng)
     earlier, columns, most = layers[:-1], _normalised(layers[-1].weights.T.astype(np.float64)), _CLIMBS[full]
     aims = rng.permutation(columns)[:most]
     inputs = _climb(earlier, np.concatenate([aims, -aims]), rng)

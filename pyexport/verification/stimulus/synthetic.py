@@ -10,8 +10,9 @@ from pyexport.core.config import CoreConfig
 from pyexport.model import arithmetic, reference
 from pyexport.model.arithmetic import CORE_ROUNDINGS, Format, Overflow
 from pyexport.model.bundle import Bundle, Provenance
-from pyexport.model.layer import Accumulation, FullyConnected, Layer, Requantiser, Table
-from pyexport.model.network import Activation, Dense, Network
+from pyexport.model.layer import Accumulation, Addend, Layer, Operation, Requantiser, Table
+from pyexport.model.network import PREVIOUS, Activation, Dense, Network
+from pyexport.model.window import Geometry
 from pyexport.support.arrays import Ints
 from pyexport.support.verdict import Status, Verdict
 
@@ -28,24 +29,32 @@ def _random_width(rng: np.random.Generator, widest: int) -> int:
     return widest if rng.random() < 0.5 else int(rng.integers(2, widest + 1))
 
 
-def _random_format(rng: np.random.Generator, widest: int) -> Format:
+def random_format(rng: np.random.Generator, widest: int) -> Format:
     bare = Format(_random_width(rng, widest), signed=bool(rng.integers(2)))
     return replace(bare, zero=int(rng.choice([0, bare.low, int(rng.integers(bare.low, bare.high + 1))])))
 
 
-def _random_layer(
-    rng: np.random.Generator, shape: tuple[int, int], takes: Format, widest: int, core: CoreConfig, table: bool
+def random_layer(
+    rng: np.random.Generator,
+    shape: Geometry,
+    takes: Format,
+    widest: int,
+    core: CoreConfig,
+    table: bool,
+    addend: Addend | None = None,
 ) -> Layer:
-    outputs = shape[1]
+    """It takes its operands from the layer before. ``widest`` is for its outputs."""
+    outputs, matrix = shape.entries, (shape.taps, shape.channels)
     weight = Format(_random_width(rng, core.weight_w))
-    scaled = _random_format(rng, 16 if table else widest)
-    gives = _random_format(rng, widest)
+    scaled = random_format(rng, 16 if table else widest)
+    gives = random_format(rng, widest)
     inner = sorted(rng.integers(scaled.low, scaled.high + 1, 2).tolist())
     clamps = [(scaled.low, scaled.high), (scaled.low, scaled.high), (scaled.zero, scaled.high), tuple(inner)]
     bias = 1 << (weight.bits + takes.bits - 2)
+    weights = rng.integers(weight.low, weight.high + 1, matrix) if shape.has_weights else np.ones(matrix, np.int64)
     layer = Layer(
         takes,
-        FullyConnected(rng.integers(weight.low, weight.high + 1, shape), weight.bits, np.ones(outputs)),
+        Operation(weights, weight.bits, np.ones(shape.channels), window=shape.window, addend=addend),
         Accumulation(rng.integers(-bias, bias, outputs)),
         Requantiser(
             multipliers=np.ones(outputs, np.int64),
@@ -56,13 +65,17 @@ def _random_layer(
             overflow=Overflow.WRAP if rng.random() < 0.25 else Overflow.SATURATE,
             table=Table(rng.integers(gives.low, gives.high + 1, 257), gives) if table else None,
         ),
+        PREVIOUS * (2 if addend else 1),
     )
     if layer.needed_accumulator_bits > core.acc_w or rng.random() < 0.15:
         narrower = min(core.acc_w, layer.needed_accumulator_bits) - int(rng.integers(4))
         layer = layer.with_accumulation(bits=max(2, narrower))
 
     # Scale each neuron so that its usual sums about fill the format. A power of two makes exact ties.
-    usual = np.abs(reference.accumulate(layer, random_inputs(rng, takes, 16, shape[0]))).mean(axis=0) + 1
+    sums = np.abs(
+        reference.accumulate(layer, *(random_inputs(rng, form, 16, shape.inputs) for form in layer.operand_formats))
+    )
+    usual = sums.reshape(16, -1, shape.channels).mean(axis=(0, 2 if shape.by_position else 1)) + 1
     exponents = np.where(rng.random(outputs) < 0.5, rng.choice([0, 30], outputs), rng.uniform(0, 30.99, outputs))
     shifts = np.rint(np.log2(usual) + exponents - scaled.bits + rng.uniform(0, 3, outputs))
     shifts = np.clip(shifts, arithmetic.MIN_SHIFT, arithmetic.MAX_SHIFT)
@@ -75,9 +88,11 @@ def random_layers(rng: np.random.Generator, sizes: Sequence[int], core: CoreConf
     """Layers of the given sizes, with random formats, modes and tables that ``core`` can hold."""
     layers: list[Layer] = []
     for index, shape in enumerate(pairwise(sizes), 2):
-        takes = layers[-1].output if layers else _random_format(rng, core.act_w)
+        takes = layers[-1].output if layers else random_format(rng, core.act_w)
         table = rng.random() < 0.25 and sum(layer.requantiser.table is not None for layer in layers) < core.tables
-        layers.append(_random_layer(rng, shape, takes, 16 if index == len(sizes) else core.act_w, core, table))
+        layers.append(
+            random_layer(rng, Geometry(None, *shape), takes, 16 if index == len(sizes) else core.act_w, core, table)
+        )
     return tuple(layers)
 
 
@@ -91,7 +106,7 @@ def corner_layer(rng: np.random.Generator, core: CoreConfig, outputs: int) -> tu
 
     That makes exact ties, values one bit past a tie, and values that pass the format by a single far-off bit.
     """
-    layer = _random_layer(rng, (1, outputs), Format(core.act_w), 16, core, table=False)
+    layer = random_layer(rng, Geometry(None, 1, outputs), Format(core.act_w), 16, core, table=False)
     high, gain = rng.integers(0, core.acc_w - 2, outputs), rng.integers(0, 31, outputs)
     low = np.where(rng.random(outputs) < 0.5, 0, rng.choice([-1, 1], outputs) << rng.integers(0, high + 1))
     # The top bit lands on the tie, inside the format, or anywhere above it.
@@ -118,8 +133,10 @@ def integer_bundle(layers: Sequence[Layer]) -> Bundle:
         Dense(
             f"layer{index}",
             layer.weights.astype(np.float64),
-            layer.accumulation.biases.astype(np.float64),
+            np.resize(layer.accumulation.biases, layer.geometry.channels).astype(np.float64),
             Activation(),
+            layer.operation.window,
+            layer.sources,
         )
         for index, layer in enumerate(layers)
     ]

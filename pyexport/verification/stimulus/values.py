@@ -14,7 +14,7 @@ from pyexport.verification.stimulus.scenario import Scenario
 
 _TIES = 4
 _TRIES_FOR_A_TIE = 12
-_NEIGHBOURS = 400
+_NEIGHBOURS, _NEIGHBOURS_VALUES = 400, 1 << 19
 _LEVELS_AT_A_LIMIT = 4
 
 
@@ -36,7 +36,8 @@ def _near_a_border(
         middle = (one + other) // 2
         sides = side(np.array([one, middle]))
         one, other = (middle, other) if sides[0] == sides[1] else (one, middle)
-    return np.asarray(np.clip(one + rng.integers(-2, 3, (_NEIGHBOURS, len(one))), form.low, form.high))
+    count = min(_NEIGHBOURS, max(_NEIGHBOURS_VALUES // len(one), 8))
+    return np.asarray(np.clip(one + rng.integers(-2, 3, (count, len(one))), form.low, form.high))
 
 
 def ties(layers: Sequence[Layer], samples: Ints, rng: np.random.Generator) -> Ints:
@@ -70,8 +71,8 @@ def _around_a_limit(layers: Sequence[Layer], high: bool, samples: Ints, rng: np.
         inside, outside = samples[beyond[:, neuron].argmin()], samples[beyond[:, neuron].argmax()]
         near = _near_a_border(layers[0].input, partial(_is_beyond, layers, high, neuron), inside, outside, rng)
         sums = reference.run_layers(layers, near)[-1].accumulators[:, neuron].astype(np.float64)
-        levels, firsts = np.unique(np.rint(sums * gains(last)[neuron]), return_index=True)
-        distances = np.abs(levels + last.requantiser.scaled.zero - last.requantiser.clamp[high])
+        levels, firsts = np.unique(np.rint(sums * last.geometry.for_outputs(gains(last))[neuron]), return_index=True)
+        distances = np.abs(levels + last.requantiser.zero - last.requantiser.clamp[high])
         yield from near[firsts[distances.argsort()[:_LEVELS_AT_A_LIMIT]]]
 
 
@@ -95,5 +96,5 @@ def edge_values(layers: Sequence[Layer], affordable: int) -> Iterator[Scenario]:
     if len(limits) * first.inputs <= affordable:
         alone = [np.where(np.eye(first.inputs, dtype=bool), level, form.zero) for level in limits]
         yield Scenario("one input at a time", np.concatenate(alone))
-    if 2 * first.outputs <= affordable:
+    if 2 * first.geometry.channels <= affordable:
         yield Scenario("each neuron's sum at its limits", extremes(first, every_neuron=True))

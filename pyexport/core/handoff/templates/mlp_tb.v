@@ -34,7 +34,7 @@ module mlp_tb;
     mlp_core #(
         .LANES(LANES), .WEIGHT_W(WEIGHT_W), .ACT_W(ACT_W), .ACC_W(ACC_W), .MAX_LAYERS(MAX_LAYERS),
         .MAX_WIDTH(MAX_WIDTH), .MAX_NEURONS(MAX_NEURONS), .WEIGHT_DEPTH(WEIGHT_DEPTH), .TABLES(TABLES),
-        .PRELOAD("preload/"), .FEEDS(FEEDS), .OVERLAP(OVERLAP)
+        .PRELOAD("preload/"), .FEEDS(FEEDS), .OVERLAP(OVERLAP), .TENSOR_DEPTH(TENSOR_DEPTH)
     ) u_core (
         .clk(clk), .rst_n(rst_n),
         .s_axil_awaddr(address), .s_axil_awvalid(writing), .s_axil_awready(),
