@@ -24,7 +24,7 @@ setup: .venv/ready ## Create .venv, with pyexport and the tested versions of wha
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
 	@echo "Setting up .venv. TensorFlow is large, so the first time takes a few minutes."
 	@$(PYTHON) -m venv .venv
-	@$(INSTALL) --editable '.[demo,onnx,tflite,parquet,matlab,dev]'
+	@$(INSTALL) --editable '.[demo,onnx,tflite,caffe,parquet,matlab,dev]'
 	@$(VENV) -m compileall -q pyexport tb  # every simulator imports these, and CI often forbids writing bytecode later
 	@touch $@
 

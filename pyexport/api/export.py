@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pyexport.api.own_integers import own_integers, up_to_first_layer
 from pyexport.data import Data, Dataset, load_data
 from pyexport.data.dataset import Raw
 from pyexport.data.numbering import numbered
@@ -16,7 +18,6 @@ from pyexport.importers.integers.description import is_description
 from pyexport.importers.integers.reader import read_integer_model
 from pyexport.importers.interface import Imported, ImportOptions
 from pyexport.importers.opening import Model, import_model, open_model
-from pyexport.model.arithmetic import Rounding
 from pyexport.model.bundle import Bundle, Provenance
 from pyexport.model.layer import Layer
 from pyexport.model.network import Network
@@ -38,7 +39,6 @@ from pyexport.quantiser.search import Freedom
 from pyexport.support.arrays import Floats
 from pyexport.support.errors import InputError
 from pyexport.support.files import PathLike
-from pyexport.support.verdict import Status, Verdict
 from pyexport.verification.port_inputs import Inputs, Port, as_data, require_one_source
 
 
@@ -109,6 +109,7 @@ def export(
     test_labels: PathLike | Raw | None = None,
     scaler: PathLike | None = None,
     feature_scales: str | None = None,
+    input_shape: str | Sequence[int] | None = None,
 ) -> Bundle:
     """Import a model, check it against its framework, and quantise it. Saves to ``output`` if given.
 
@@ -121,7 +122,10 @@ def export(
     modes = {"unsigned": unsigned, "rounding": rounding, "overflow": overflow, "weight_rounding": weight_rounding}
     asked_formats = FormatOptions.asked(formats, scheme=scheme, **widths, **modes)
     options, gate = asked_formats or FormatOptions(), Gate(max_accuracy_drop, max_error)
-    importing, aim = ImportOptions.parse(ema, activations, start, end, order), _Aim(task, alarm_threshold, gate)
+    importing, aim = (
+        ImportOptions.parse(ema, activations, start, end, order, input_shape),
+        _Aim(task, alarm_threshold, gate),
+    )
     scaling = input_scale, normalize, mean, deviation, scaler
     if feature_scales not in (None, *FEATURE_SCALES):
         raise InputError(f"--feature-scales must be one of {', '.join(FEATURE_SCALES)}, not {feature_scales!r}.")
@@ -149,8 +153,7 @@ def export(
     test_column = None if isinstance(test_data, Dataset) else label_column
     tests = None if test_data is None else load_data(test_data, test_labels, test_column)
     tests = tests and tests.for_model(sizes, dataset.schema if dataset else imported.schema)
-    preprocessing = choose_preprocessing(dataset, sizes[0], *scaling) or imported.preprocessing or Preprocessing()
-    preprocessing.require_width(sizes[0])
+    preprocessing = _preprocessing(imported, dataset, scaling)
     labelled = next((each for each in (dataset, tests) if each and each.labels is not None), dataset)
     names = class_names(labelled.labels if labelled else None, sizes[-1])
     aim = replace(aim, task=imported.task if task is None else task)
@@ -172,12 +175,15 @@ def export(
         provenance = Provenance(file.name, file.kind, "its training data", notices)
         bundle = Bundle(trained.layers, network, trained.scheme, provenance, verdict, preprocessing, names, purpose)
         return _saved(replace(bundle, output_scaling=trained.output_scaling, schema=schema), output)
-    if imported.layers:
-        if options != FormatOptions.parse(rounding=options.every_layer.rounding) or must_calibrate:
-            raise InputError("the model is int8 already, so only --rounding applies. Export the float model instead.")
-        layers, verdict = _as_stored(imported, imported.layers, options)
-        provenance = Provenance(file.name, file.kind, "the model's own ranges", notices)
-        bundle = Bundle(layers, network, options.scheme, provenance, verdict, preprocessing, names, purpose)
+    if imported.quantised:
+        if must_calibrate:
+            raise InputError(
+                "the model is quantised already, so only --rounding applies. Export the float model instead."
+            )
+        calibrate = cache(partial(choose_calibration, dataset, input_range, sizes, hold_out=False))
+        own = own_integers(imported, options, preprocessing, calibrate, bool(dataset))
+        provenance = Provenance(file.name, file.kind, own.calibration, (*notices, *own.notices))
+        bundle = Bundle(own.layers, network, options.scheme, provenance, own.verdict, preprocessing, names, purpose)
         return _saved(replace(bundle, schema=schema), output)
 
     calibration = choose_calibration(dataset, input_range, sizes, hold_out=bool(gate) and tests is None)
@@ -228,29 +234,30 @@ def _described(bundle: Bundle, dataset: Dataset | None, scaling: tuple[Any, ...]
     return replace(bundle, schema=dataset.schema) if dataset else bundle
 
 
+def _preprocessing(imported: Imported, dataset: Dataset | None, scaling: tuple[Any, ...]) -> Preprocessing:
+    width, own = imported.network.sizes[0], imported.preprocessing
+    chosen = choose_preprocessing(dataset, width, *scaling)
+    if chosen and own and imported.subtracts_mean and not any(each is not None for each in scaling[1:]):
+        # --input-scale replaces the file's scale, and leaves its mean to be subtracted first.
+        chosen = replace(chosen, offsets=tuple(each / own.scale * chosen.scale for each in own.offsets))
+    chosen = chosen or own or Preprocessing()
+    chosen.require_width(width)
+    return up_to_first_layer(imported, chosen)
+
+
 def _port(imported: Imported, options: FormatOptions, scaling: tuple[Any, ...]) -> Port:
     """Integers can calibrate only where it is known already what they stand for."""
     if isinstance(options.input_bits, str):
         form = q_format(options.input_bits)
-    elif layers := imported.trained.layers if imported.trained else imported.layers:
-        form = layers[0].input
+    elif imported.trained:
+        form = imported.trained.layers[0].input
+    elif imported.quantised and imported.quantised.input:
+        form = imported.quantised.input.format
     else:
         raise InputError("--inputs needs to know what the integers stand for. Give --input-bits as a Qm.n, or --data.")
-    width = imported.network.sizes[0]
-    return Port(form, width, choose_preprocessing(None, width, *scaling) or imported.preprocessing or Preprocessing())
+    return Port(form, imported.network.sizes[0], _preprocessing(imported, None, scaling))
 
 
 def _random_inputs(layer: Layer) -> Floats:
     form = layer.input
     return form.dequantise(np.random.default_rng(0).integers(form.low, form.high + 1, (200, layer.inputs)))
-
-
-def _as_stored(
-    imported: Imported, layers: Sequence[Layer], options: FormatOptions
-) -> tuple[tuple[Layer, ...], Verdict]:
-    """An int8 model's own layers. The verdict is on them as stored, before any change of rounding."""
-    verdict = import_verdict(imported, _random_inputs(layers[0]))
-    rounding = options.every_layer.rounding or Rounding.HALF_UP
-    if rounding is not Rounding.HALF_UP and verdict.status is Status.PASS:
-        verdict = replace(verdict, detail=f"{verdict.detail} under half-up; this bundle rounds by {rounding} instead")
-    return tuple(layer.with_requantiser(rounding=rounding) for layer in layers), verdict

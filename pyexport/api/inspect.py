@@ -18,9 +18,10 @@ def inspect(
     start: str | None = None,
     end: str | None = None,
     order: str | Sequence[str] | None = None,
+    input_shape: str | Sequence[int] | None = None,
 ) -> Inspection:
     """A model's tensors, and the network that ``export`` would take from it with these arguments."""
-    options = ImportOptions.parse(ema, activations, start, end, order)
+    options = ImportOptions.parse(ema, activations, start, end, order, input_shape)
     file = open_model(model, weights)
     try:
         imported = import_model(file, options)

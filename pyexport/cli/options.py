@@ -89,6 +89,7 @@ model_options = group(
     click.option("--from", "start", metavar="TENSOR", help="Start the model at this tensor of its graph."),
     click.option("--to", "end", metavar="TENSOR", help="End the model at this tensor of its graph."),
     click.option("--order", metavar="W0,B0,...", help="The tensors in order, where the file has no graph."),
+    click.option("--input-shape", metavar="28,28,1", help="Of one sample, in the model's order, if the file has none."),
 )
 
 data_options = group(

@@ -51,6 +51,7 @@ def _beyond_any_core(layer: Layer) -> Iterator[str]:
         "a multiplier outside 0 to 2^31 - 1": (requantiser.multipliers >> arithmetic.MULTIPLIER_BITS).any(),
         f'rounding = "{requantiser.rounding}"': requantiser.rounding not in arithmetic.CORE_ROUNDINGS,
         "a table with a word for each value": requantiser.table and requantiser.table.rom_order,
+        "a width or a step of its own for each unit": requantiser.units,
     }
     yield from (name for name, is_there in lacking.items() if is_there)
 

@@ -4,24 +4,26 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pyexport.model.network import Activation, Function, Head, Network
+from pyexport.model.network import SLOPED, Activation, Function, Head, Network
 from pyexport.support.errors import InputError
 
 
 def _parse(text: str) -> Activation | Head:
     name, colon, slope = text.strip().lower().replace("_", "-").partition(":")
     try:
-        if name == Function.LEAKY_RELU and math.isfinite(float(slope)):
-            return Activation(Function.LEAKY_RELU, float(slope))
+        if name == Function.ELU and not colon:
+            return Activation(Function.ELU, 1.0)
+        if name in SLOPED and math.isfinite(float(slope)):
+            return Activation(Function(name), float(slope))
         if name in (Head.SOFTMAX, Head.LOG_SOFTMAX) and not colon:
             return Head(name)
         if not colon:
-            return Activation(Function("none" if name == "linear" else name))
+            return Activation(Function({"linear": "none", "swish": "silu"}.get(name, name)))
     except ValueError:
         pass
     raise InputError(
         f"{text!r} is not an activation. Choose from none, relu, relu6, leaky-relu:SLOPE, sigmoid, tanh, "
-        "and for the last layer softmax or log-softmax."
+        "gelu, gelu-tanh, elu, selu, silu, softplus, hard-sigmoid, hard-swish, and for the last layer softmax or log-softmax."
     )
 
 

@@ -1,53 +1,110 @@
 """The import verdict: does our float network compute what the framework does?"""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyexport.importers.interface import Framework, Imported
 from pyexport.model import reference
 from pyexport.model.layer import Layer
 from pyexport.model.network import Head
+from pyexport.model.preprocessing import ChannelsFirst, Preprocessing
 from pyexport.support.arrays import Floats
 from pyexport.support.errors import InputError
 from pyexport.support.verdict import Status, Verdict
 
 SAMPLES = 200
-# Of the largest output. float32 sums differ from ours by about a hundredth of this.
-TOLERANCE = 1e-4
+_FLOAT32_NOISE = 4e-6  # of the largest output
 
 
-def _integer_verdict(framework: Framework, layers: Sequence[Layer], inputs: Floats) -> Verdict:
-    """A model that came quantised must give its framework's very integers."""
-    integers = layers[0].input.quantise(inputs)
-    ours = reference.run_layers(layers, integers)[-1].activations
-    if wrong := np.count_nonzero(framework.run(integers) != ours):
-        return Verdict(Status.FAIL, f"{wrong:,} of {ours.size:,} integer outputs differ from {framework.name}")
-    return Verdict(Status.PASS, f"all {ours.size:,} integer outputs equal those of {framework.name}")
+def _theirs(imported: Imported, framework: Framework, inputs: NDArray[Any]) -> Floats:
+    """The framework's outputs for our inputs, in our order."""
+    if imported.planes > 1:
+        inputs = ChannelsFirst.of(Preprocessing(), imported.planes).inverse(inputs).astype(inputs.dtype)
+    if imported.quantised and imported.quantised.scaler and not framework.takes_integers:
+        inputs = imported.quantised.scaler.inverse(inputs)
+    outputs = np.asarray(framework.run(inputs), dtype=np.float64).reshape(len(inputs), -1)
+    if imported.output_order is not None and len(imported.output_order) == outputs.shape[1]:
+        return outputs[:, np.argsort(imported.output_order)]
+    return outputs
 
 
-def import_verdict(imported: Imported, inputs: Floats) -> Verdict:
-    framework, network = imported.framework, imported.network
+def _comparable(head: Head, *outputs: Floats) -> list[Floats]:
+    # A confident softmax hides a wrong logit, so compare logarithms, as far down as float32 goes.
+    return [np.log(np.maximum(each, 1e-30)) if head is Head.SOFTMAX else each for each in outputs]
+
+
+def _full_scale(head: Head, ours: Floats) -> float:
+    return float(max(np.abs(ours).max(), 1.0 if head is not Head.NONE else np.finfo(np.float32).tiny))
+
+
+def _float_verdict(imported: Imported, framework: Framework, inputs: Floats, theirs: Floats) -> Verdict:
+    head = imported.network.head
+    ours, theirs = _comparable(head, imported.network(inputs), theirs)
+    difference = np.abs(ours - theirs).max() / _full_scale(head, ours)
+    figures = f"on {len(inputs)} samples; largest difference {difference:.1e} of full scale"
+    if difference <= framework.precision:
+        return Verdict(Status.PASS, f"matches {framework.name} {figures}")
+    return Verdict(Status.FAIL, f"differs from {framework.name} {figures}, over the {framework.precision:g} allowed")
+
+
+def _integer_verdict(
+    imported: Imported,
+    framework: Framework,
+    layers: Sequence[Layer],
+    inexact: Sequence[str],
+    inputs: Floats,
+    theirs: Floats,
+) -> Verdict:
+    """A model that came quantised must give its framework's very integers, or show why it can't."""
+    assert imported.quantised
+    form, head = layers[-1].output, Head.NONE if framework.takes_integers else imported.network.head
+    integers = reference.outputs(layers, layers[0].input.quantise(inputs))
+    theirs = (theirs - form.zero) * form.scale if framework.takes_integers else theirs
+    model = imported.quantised.network.activations(inputs)[-1]
+    ours, model, theirs = _comparable(head, head(form.dequantise(integers)), head(model), theirs)
+    steps, noise = np.abs(ours - theirs) / form.scale, _FLOAT32_NOISE * _full_scale(head, ours)
+    wrong = ~(steps <= max(0.01, min(noise / form.scale, 0.25)))
+    if not wrong.any():
+        return Verdict(Status.PASS, f"all {ours.size:,} integer outputs equal those of {framework.name}")
+    detail = f"{np.count_nonzero(wrong):,} of {ours.size:,} integer outputs differ from {framework.name}"
+    detail += f", by at most {steps.max():.3g} steps"
+    if framework.takes_integers:
+        explained = bool(inexact) and steps.max() * form.scale <= 0.01 * form.scale * (form.high - form.low)
+        return Verdict(Status.PASS, f"{detail}: {'; '.join(inexact)}") if explained else Verdict(Status.FAIL, detail)
+    # The model as it was read must still be the framework's, wherever float32 leaves no doubt.
+    doubtful = imported.quantised.in_doubt(inputs)
+    misread = ~(np.abs(model - theirs) <= framework.precision * _full_scale(head, ours)).all(axis=1)
+    unexplained = misread if inexact else wrong.any(axis=1)
+    if (unexplained & ~doubtful).any() or unexplained.mean() > 0.5:
+        return Verdict(Status.FAIL, detail)
+    rounding = f"in {np.count_nonzero(unexplained)} samples a value lies so near a step that float32 decides it"
+    return Verdict(Status.PASS, f"{detail}: {'; '.join([*inexact, *[rounding] * bool(unexplained.any())])}")
+
+
+def import_verdict(
+    imported: Imported, inputs: Floats, layers: Sequence[Layer] = (), inexact: Sequence[str] = ()
+) -> Verdict:
+    """``layers`` are the model's own integers, if it has them, and ``inexact`` says where they can't be its values."""
+    framework = imported.framework
     if isinstance(framework, str):
         return Verdict(Status.NOT_CHECKED, framework)
+    inputs = inputs[:: -(-len(inputs) // imported.network.at_once(SAMPLES))]
     # Rounded as the framework will round them, so that both see the same numbers.
-    inputs = inputs[:: -(-len(inputs) // SAMPLES)].astype(np.float32).astype(np.float64)
+    inputs = inputs if layers else inputs.astype(np.float32).astype(np.float64)
     try:
-        if imported.layers:
-            return _integer_verdict(framework, imported.layers, inputs)
-        theirs = np.asarray(framework.run(inputs), dtype=np.float64).reshape(len(inputs), -1)
+        theirs = _theirs(imported, framework, layers[0].input.quantise(inputs) if framework.takes_integers else inputs)
     except InputError as error:
         return Verdict(Status.NOT_CHECKED, str(error))
-    ours = network(inputs)
-    if theirs.shape != ours.shape:
-        detail = f"{framework.name} gives {theirs.shape[1]} values a sample, and the imported network {ours.shape[1]}"
-        return Verdict(Status.FAIL, detail)
-    if network.head is Head.SOFTMAX:
-        # A confident softmax hides a wrong logit, so compare logarithms, as far down as float32 goes.
-        ours, theirs = (np.log(np.maximum(each, 1e-30)) for each in (ours, theirs))
-    size = max(np.abs(ours).max(), 1.0 if network.head is not Head.NONE else np.finfo(np.float32).tiny)
-    difference = np.abs(ours - theirs).max() / size
-    figures = f"on {len(inputs)} samples; largest difference {difference:.1e} of full scale"
-    if difference <= TOLERANCE:
-        return Verdict(Status.PASS, f"matches {framework.name} {figures}")
-    return Verdict(Status.FAIL, f"differs from {framework.name} {figures}, over the {TOLERANCE:g} allowed")
+    if theirs.shape[1] != (width := imported.network.sizes[-1]):
+        return Verdict(
+            Status.FAIL, f"{framework.name} gives {theirs.shape[1]} values a sample, and the imported network {width}"
+        )
+    if layers:
+        verdict = _integer_verdict(imported, framework, layers, inexact, inputs, theirs)
+    else:
+        verdict = _float_verdict(imported, framework, inputs, theirs)
+    changes = ", ".join(dict.fromkeys(framework.changes))
+    return Verdict(verdict.status, f"{verdict.detail}; it ran the file with {changes}") if changes else verdict

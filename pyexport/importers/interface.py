@@ -1,7 +1,8 @@
 """What every importer takes and gives."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -10,14 +11,27 @@ from numpy.typing import NDArray
 
 from pyexport.data.schema import Schema
 from pyexport.importers.activations import parse_activations
+from pyexport.importers.graph.folding import Folded
 from pyexport.model.bundle import Bundle
-from pyexport.model.layer import Layer
 from pyexport.model.network import Activation, Head, Network
 from pyexport.model.preprocessing import Preprocessing
 from pyexport.model.purpose import Task
+from pyexport.model.quantised import QuantisedNetwork
+from pyexport.support.arrays import Ints
+from pyexport.support.errors import InputError
 
 Tensors = Mapping[str, NDArray[Any]]
 Names = str | Sequence[str] | None  # a list, or one text with commas
+
+
+def _parse_shape(given: str | Sequence[int]) -> tuple[int, ...]:
+    sizes = re.split(r"[\s,x*]+", given.lower().strip("()[], ")) if isinstance(given, str) else map(str, given)
+    shape = tuple(int(size) if size.isdecimal() else 0 for size in sizes)
+    if min(shape) < 1:
+        raise InputError(
+            f"--input-shape {given} is no shape. Give one sample's sizes in the model's order, such as 28,28,1."
+        )
+    return shape
 
 
 @dataclass(frozen=True)
@@ -27,17 +41,27 @@ class ImportOptions:
     start: str | None = None
     end: str | None = None
     order: tuple[str, ...] | None = None
+    input_shape: tuple[int, ...] | None = None  # of one sample, in the framework's order
 
-    ARGUMENTS: ClassVar = ("ema", "activations", "start", "end", "order")
+    ARGUMENTS: ClassVar = ("ema", "activations", "start", "end", "order", "input_shape")
 
     @classmethod
-    def parse(cls, ema: bool, activations: Names, start: str | None, end: str | None, order: Names) -> Self:
+    def parse(
+        cls,
+        ema: bool,
+        activations: Names,
+        start: str | None,
+        end: str | None,
+        order: Names,
+        input_shape: str | Sequence[int] | None = None,
+    ) -> Self:
         return cls(
             bool(ema),
             parse_activations(activations) if activations else None,
             start,
             end,
             tuple(order.split(",") if isinstance(order, str) else order) if order else None,
+            _parse_shape(input_shape) if input_shape else None,
         )
 
 
@@ -47,6 +71,9 @@ class Framework:
 
     name: str
     run: Callable[[NDArray[Any]], NDArray[Any]]
+    changes: Sequence[str] = ()  # in which what is run differs from the file. ``run`` may add to them
+    takes_integers: bool = False  # and gives them, with no softmax
+    precision: float = 1e-4  # of the largest output. float32 sums differ from ours by about a hundredth of this
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +82,31 @@ class Imported:
     framework: Framework | str  # or why there is none to check against
     notices: tuple[str, ...] = ()
     preprocessing: Preprocessing | None = None  # what the file says is done to raw data
-    layers: tuple[Layer, ...] | None = None  # of a model that is quantised already; ``framework`` then takes integers
+    quantised: QuantisedNetwork | None = None  # of a model that has quantisers of its own
+    subtracts_mean: bool = False  # whether the offsets of ``preprocessing`` are a mean of the raw data
     trained: Bundle | None = None  # what quantisation-aware training made of this network
     scaler: Preprocessing | None = None  # what the model does before its first layer. It is folded into ``network``
     task: Task | None = None  # that ``train`` was given
     schema: Schema = field(default_factory=Schema)  # what the file says of its data
+    planes: int = 1  # the channels of an input that has one after another
+    output_order: Ints | None = None  # of our outputs, to give the framework's
+
+    @classmethod
+    def of(cls, folded: Folded, framework: Framework | str, notices: tuple[str, ...] = (), **more: Any) -> Self:
+        if folded.output_order is not None:
+            notices += ("The outputs come by row, column and channel, which is not the model's own order.",)
+        schema = more.pop("schema", Schema())
+        if folded.network.layers[0].window:
+            schema = replace(
+                schema,
+                channels_first=folded.planes > 1
+                or (schema.channels_first and folded.network.layers[0].window.channels == 1),
+            )
+        own = {name: getattr(folded, name) for name in ("quantised", "scaler", "planes", "output_order")}
+        # A converter's integers stand for a float network. Without its quantisers, any other is another network.
+        is_converted = isinstance(framework, Framework) and framework.takes_integers
+        network = folded.quantised.network if folded.quantised and not is_converted else folded.network
+        return cls(network, framework, notices, schema=schema, **own | more)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,4 +128,8 @@ def run_singly(run: Callable[[NDArray[Any]], Any], declared: Sequence[int], samp
     if not shape or np.prod(shape) % width:
         shape = [1, width]
     copies = int(np.prod(shape)) // width
+    if copies > 1 and len(shape) == 2 and shape[0] == width != shape[1]:  # a column for each sample
+        return np.array(
+            [np.reshape(run(np.repeat(each[:, None], copies, axis=1)), (-1, copies))[:, 0] for each in samples]
+        )
     return np.array([np.reshape(run(np.resize(sample, shape)), (copies, -1))[0] for sample in samples])

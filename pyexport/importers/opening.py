@@ -1,5 +1,6 @@
 """Chooses the importer for a file, by its content."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +14,8 @@ from pyexport.importers.caffe import reader as caffe_file
 from pyexport.importers.interface import Imported, ImportOptions, ModelFile
 from pyexport.importers.keras import reader as keras_files
 from pyexport.importers.onnx import reader as onnx_file
+from pyexport.importers.pytorch import live as pytorch_live
+from pyexport.importers.pytorch import reader as pytorch_files
 from pyexport.importers.tensorflow import checkpoint as tf_checkpoint
 from pyexport.importers.tensorflow import frozen as tf_frozen
 from pyexport.importers.tensorflow import saved_model as tf_saved_model
@@ -34,12 +37,17 @@ class KerasModel(Protocol):
     def get_config(self) -> Any: ...
 
 
-Model = PathLike | KerasModel
+class TorchModule(Protocol):
+    def state_dict(self) -> Any: ...
+
+
+Model = PathLike | KerasModel | TorchModule
 
 # Formats with a magic number come first.
 _IMPORTERS: tuple[Importer, ...] = (
     keras_files,
     tflite_file,
+    pytorch_files,
     npz_weights,
     tf_saved_model,
     tf_checkpoint,
@@ -65,6 +73,8 @@ def reading(name: object) -> Iterator[None]:
 def importer_for(path: Path) -> Importer | None:
     if path.is_file():
         limits.check(str(path), path.stat().st_size, limits.MODEL_BYTES, "bytes")
+    if caffe_file.is_snapshot(path):
+        return caffe_file
     return next((importer for importer in _IMPORTERS if importer.matches(path)), None)
 
 
@@ -95,7 +105,9 @@ def _only_model_in(folder: Path) -> ModelFile:
 def open_model(model: Model, weights: PathLike | None = None) -> ModelFile:
     if hasattr(model, "get_config"):
         return keras_files.read_live(model)
-    path = Path(model)
+    if not isinstance(model, str | os.PathLike) and pytorch_live.is_module(model):
+        return pytorch_live.read_live(model)
+    path = Path(model)  # type: ignore[arg-type]
     with reading(model):
         importer = importer_for(path)
         if weights is not None:
@@ -110,7 +122,7 @@ def open_model(model: Model, weights: PathLike | None = None) -> ModelFile:
     if not path.exists():
         raise InputError(f"{model} does not exist. Check the path.")
     raise InputError(
-        f"{model} is damaged, or not a model that pyexport reads. Pickles, such as PyTorch's, are never loaded: "
+        f"{model} is damaged, or not a model that pyexport reads. Pickles, such as scikit-learn's, are never loaded: "
         "export those to ONNX. docs/models.md lists the formats."
     )
 
@@ -121,8 +133,8 @@ def import_model(file: ModelFile, options: ImportOptions) -> Imported:
     with reading(file.name):
         imported = file.build(options)
     if options.activations:
-        if imported.layers:
-            raise InputError("an int8 model's activations can't be changed. Leave out --activations.")
+        if imported.quantised:
+            raise InputError("a quantised model's activations can't be changed. Leave out --activations.")
         # The framework still runs the file's own activations, so the verdict fails if these differ.
         imported = replace(imported, network=apply_activations(imported.network, options.activations))
     if file.record:

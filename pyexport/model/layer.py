@@ -9,6 +9,7 @@ import numpy as np
 
 from pyexport.model import arithmetic
 from pyexport.model.arithmetic import BiasFormat, BiasOrder, Exact, Format, Overflow, Rounding, TableOrder
+from pyexport.model.grid import Grid
 from pyexport.model.network import PREVIOUS
 from pyexport.model.window import Geometry, Kind, Window
 from pyexport.support.arrays import Floats, Ints
@@ -161,6 +162,7 @@ class Requantiser:
     overflow: Overflow = Overflow.SATURATE
     table: Table | None = None
     adds_zero: bool = True  # TensorFlow Lite's average pool rounds stored integers, which have the zero point in them
+    units: Grid | None = None  # a last quantiser, whose width or step differs from one output to the next
 
     def check(self, channels: int) -> None:
         limit = arithmetic.MULTIPLIER_LIMIT - 1
@@ -178,7 +180,7 @@ class Requantiser:
 
     @property
     def output(self) -> Format:
-        return self.table.format if self.table else self.scaled
+        return self.units.format if self.units else self.table.format if self.table else self.scaled
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,7 +238,7 @@ class Layer:
     def has_our_arithmetic(self) -> bool:
         """Whether it takes only the steps that our core does, to activations that are no wider."""
         how, requantiser = self.accumulation, self.requantiser
-        own_table = requantiser.table and requantiser.table.rom_order
+        own_table = (requantiser.table and requantiser.table.rom_order) or requantiser.units
         widest = max(requantiser.scaled.bits, self.output.bits)
         return not (how.product_shift or how.saturates or own_table or self.function or widest > arithmetic.MAX_BITS)
 

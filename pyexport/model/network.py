@@ -1,11 +1,13 @@
 """The float network: what every importer produces and the quantiser consumes."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 
+from pyexport.model.grid import Grid
 from pyexport.model.window import Geometry, Kind, Window
 from pyexport.support.arrays import Floats
 from pyexport.support.errors import InputError
@@ -22,6 +24,23 @@ class Function(StrEnum):
     LEAKY_RELU = "leaky-relu"
     SIGMOID = "sigmoid"
     TANH = "tanh"
+    GELU = "gelu"
+    GELU_TANH = "gelu-tanh"  # the approximation
+    ELU = "elu"
+    SELU = "selu"
+    SILU = "silu"
+    SOFTPLUS = "softplus"
+    HARD_SIGMOID = "hard-sigmoid"
+    HARD_SWISH = "hard-swish"
+
+
+CLAMPS = {Function.NONE: (-math.inf, math.inf), Function.RELU: (0.0, math.inf), Function.RELU6: (0.0, 6.0)}
+SLOPED = (Function.LEAKY_RELU, Function.ELU)
+SELU_ALPHA, SELU_GAIN = 1.6732632423543772, 1.0507009873554805
+
+
+def erf(values: Floats) -> Floats:
+    return np.asarray(np.frompyfunc(math.erf, 1, 1)(values), np.float64)
 
 
 class Head(StrEnum):
@@ -42,7 +61,7 @@ class Head(StrEnum):
 @dataclass(frozen=True)
 class Activation:
     function: Function = Function.NONE
-    slope: float = 0.0  # of a leaky ReLU below zero
+    slope: float = 0.0  # of a leaky ReLU below zero, or an ELU's alpha
 
     def __call__(self, values: Floats) -> Floats:
         match self.function:
@@ -58,9 +77,25 @@ class Activation:
                 return np.exp(-np.logaddexp(0.0, -values))
             case Function.TANH:
                 return np.tanh(values)
+            case Function.GELU:
+                return values * (1 + erf(values / math.sqrt(2))) / 2
+            case Function.GELU_TANH:
+                return values * (1 + np.tanh(math.sqrt(2 / math.pi) * (values + 0.044715 * values**3))) / 2
+            case Function.ELU:
+                return np.where(values < 0, self.slope * np.expm1(np.minimum(values, 0.0)), values)
+            case Function.SELU:
+                return SELU_GAIN * Activation(Function.ELU, SELU_ALPHA)(values)
+            case Function.SILU:
+                return values * Activation(Function.SIGMOID)(values)
+            case Function.SOFTPLUS:
+                return np.logaddexp(0.0, values)
+            case Function.HARD_SIGMOID:
+                return np.clip(values / 6 + 0.5, 0.0, 1.0)
+            case Function.HARD_SWISH:
+                return values * Activation(Function.HARD_SIGMOID)(values)
 
     def __str__(self) -> str:
-        return f"{self.function}:{self.slope:g}" if self.function is Function.LEAKY_RELU else self.function
+        return f"{self.function}:{self.slope:g}" if self.function in SLOPED else self.function
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +108,7 @@ class Dense:
     activation: Activation
     window: Window | None = None
     sources: tuple[int, ...] = PREVIOUS  # one for each operand. The model's inputs come just before its first layer
+    grids: tuple[Grid | None, Grid | None] = (None, None)  # quantisers of its own, before and after the activation
 
     def __post_init__(self) -> None:
         if self.weights.ndim != 2 or not self.weights.size or self.biases.shape != self.weights.shape[1:]:
@@ -97,6 +133,15 @@ class Dense:
     @cached_property
     def geometry(self) -> Geometry:
         return Geometry(self.window, *self.weights.shape)
+
+    @property
+    def after_sums(self) -> list[Grid | Activation]:
+        return [step for step in (self.grids[0], self.activation, self.grids[1]) if step]
+
+    def activate(self, sums: Floats) -> Floats:
+        for step in self.after_sums:
+            sums = step(sums)
+        return sums
 
     def linear(self, *operands: Floats) -> Floats:
         if self.window is None:
@@ -144,6 +189,10 @@ class Network:
             what = other.window.kind if other.window else "skip connection"
             raise InputError(f"{use} takes only a chain of dense layers, and {other.name} has a {what}. {instead}")
 
+    @property
+    def has_quantisers(self) -> bool:
+        return any(any(layer.grids) for layer in self.layers)
+
     def at_once(self, most: int) -> int:
         """How many samples to compute together, so that all of their values take little memory."""
         return most if self.is_mlp else min(max(_VALUES_IN_A_BATCH // sum(self.sizes), 1), most)
@@ -152,7 +201,7 @@ class Network:
         """Each layer's output, before the head."""
         values = [inputs]
         for layer in self.layers:
-            values.append(layer.activation(layer.linear(*(values[back] for back in layer.sources))))
+            values.append(layer.activate(layer.linear(*(values[back] for back in layer.sources))))
         return values[1:]
 
     def __call__(self, inputs: Floats) -> Floats:

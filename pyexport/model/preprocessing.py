@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyexport.model.grid import Grid
 from pyexport.support.arrays import Floats
 from pyexport.support.errors import InputError
 
@@ -55,3 +56,19 @@ class ChannelsFirst(Preprocessing):
 
     def inverse(self, values: Floats) -> Floats:
         return super().inverse(values.reshape(len(values), -1, self.channels).swapaxes(1, 2).reshape(values.shape))
+
+
+@dataclass(frozen=True)
+class Gridded(ChannelsFirst):
+    """For a model whose input quantiser does more than round to the nearest value of the input format."""
+
+    grid: Grid | None = None
+
+    @classmethod
+    def after(cls, before: Preprocessing, grid: Grid | None) -> Preprocessing:
+        channels = before.channels if isinstance(before, ChannelsFirst) else 1
+        return cls(before.scale, before.offsets, before.divisors, channels, grid) if grid else before
+
+    def __call__(self, raw: NDArray[Any]) -> Floats:
+        values = super().__call__(raw)
+        return self.grid(values) if self.grid else values

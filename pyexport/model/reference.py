@@ -90,6 +90,8 @@ def requantise(requantiser: Requantiser, accumulators: Exact) -> LayerValues:
     activations = np.clip(rounded, low, high).astype(np.int64, copy=False)
     if requantiser.table:
         activations = requantiser.table.look_up(activations, scaled)
+    if requantiser.units:
+        activations = requantiser.units.on_integers(activations, scaled)
     return LayerValues(accumulators, activations, too_low, too_high)
 
 

@@ -17,10 +17,11 @@ from pyexport.model.arithmetic import BiasFormat, BiasOrder, Format, Overflow, R
 from pyexport.model.bundle import Bundle, Provenance, outline
 from pyexport.model.bundle_folder import FORMAT, MANIFEST, owned_files
 from pyexport.model.design import at_port
+from pyexport.model.grid import Grid
 from pyexport.model.layer import Accumulation, Addend, Layer, Operation, Requantiser, Table
 from pyexport.model.network import PREVIOUS, Activation, Dense, Head, Network
 from pyexport.model.output_scaling import OutputScaling
-from pyexport.model.preprocessing import ChannelsFirst, Preprocessing
+from pyexport.model.preprocessing import ChannelsFirst, Gridded, Preprocessing
 from pyexport.model.purpose import Purpose
 from pyexport.model.stored_design import DesignEntry, Tensors, word_tensors
 from pyexport.model.window import Window
@@ -31,6 +32,7 @@ from pyexport.support.verdict import Verdict
 VERSION = 2  # the newest that is read
 # A bundle is written as the oldest version that can hold it, so a new version changes no earlier checksum.
 _FIRST_VERSION, _SECOND_VERSION = 1, 2
+_FIRST_FUNCTIONS = ("none", "relu", "relu6", "leaky-relu", "sigmoid", "tanh")
 _REMEDY = "Export the model again."
 
 
@@ -59,6 +61,8 @@ class _LayerEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     sources: tuple[int, ...] = PREVIOUS
     addend: Addend | None = None
     adds_zero: bool = True
+    units: Grid | None = None
+    grids: tuple[Grid | None, Grid | None] = (None, None)
 
 
 class _Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -80,6 +84,7 @@ class _Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     has_float_model: bool = True
     schema: Schema | None = None
     channels_first: int = 1  # the channels of raw data that has one after another
+    input_grid: Grid | None = None
 
 
 def _is_of_first_version(layer: Layer) -> bool:
@@ -90,6 +95,9 @@ def _is_of_first_version(layer: Layer) -> bool:
 def _version(bundle: Bundle) -> int:
     """The second, if a reader of the first would misread the bundle or call it damaged."""
     if bundle.design or not bundle.network.is_mlp or not all(map(_is_of_first_version, bundle.layers)):
+        return _SECOND_VERSION
+    own_quantisers = bundle.network.has_quantisers or isinstance(bundle.preprocessing, ChannelsFirst)
+    if own_quantisers or any(each.activation.function not in _FIRST_FUNCTIONS for each in bundle.network.layers):
         return _SECOND_VERSION
     search = bundle.provenance.search
     searched_by_error = search is not None and search.float_accuracy is None
@@ -153,6 +161,8 @@ def _encode(bundle: Bundle) -> tuple[dict[str, Any], dict[str, bytes]]:
                 sources=layer.sources,
                 addend=operation.addend,
                 adds_zero=requantiser.adds_zero,
+                units=requantiser.units,
+                grids=dense.grids,
             )
         )
     before = bundle.preprocessing
@@ -166,6 +176,7 @@ def _encode(bundle: Bundle) -> tuple[dict[str, Any], dict[str, bytes]]:
         layers=entries,
         preprocessing=Preprocessing(before.scale, before.offsets, before.divisors),
         channels_first=before.channels if isinstance(before, ChannelsFirst) else 1,
+        input_grid=before.grid if isinstance(before, Gridded) else None,
         class_names=bundle.class_names,
         files={name: _sha256(content) for name, content in tensor_files.items()},
         purpose=bundle.purpose,
@@ -246,6 +257,7 @@ def _read_layer(folder: Path, manifest: _Manifest, index: int) -> Layer:
             overflow=entry.overflow,
             table=Table(tensor("table", np.int64), entry.table, entry.rom_order) if entry.table else None,
             adds_zero=entry.adds_zero,
+            units=entry.units,
         ),
         entry.sources,
     )
@@ -263,6 +275,7 @@ def _read_network(folder: Path, manifest: _Manifest, layers: tuple[Layer, ...]) 
             entry.activation,
             entry.window,
             entry.sources,
+            entry.grids,
         )
         for index, entry in enumerate(manifest.layers)
     )
@@ -287,7 +300,9 @@ def load_bundle(path: files.PathLike) -> Bundle:
             scheme=manifest.scheme,
             provenance=manifest.provenance,
             import_verdict=manifest.import_verdict,
-            preprocessing=ChannelsFirst.of(manifest.preprocessing, manifest.channels_first),
+            preprocessing=Gridded.after(
+                ChannelsFirst.of(manifest.preprocessing, manifest.channels_first), manifest.input_grid
+            ),
             class_names=manifest.class_names,
             purpose=manifest.purpose,
             output_scaling=manifest.output_scaling,

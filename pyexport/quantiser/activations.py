@@ -13,8 +13,17 @@ from pyexport.support.arrays import Floats
 
 # Each curve's outputs, and the inputs beyond which it is flatter than its table is exact. Fixed ranges let
 # every layer share one table.
-_CURVES = {Function.SIGMOID: ((0.0, 1.0), 10.0), Function.TANH: ((-1.0, 1.0), 5.0)}
+_CURVES = {
+    Function.SIGMOID: ((0.0, 1.0), 10.0),
+    Function.TANH: ((-1.0, 1.0), 5.0),
+    Function.HARD_SIGMOID: ((0.0, 1.0), 4.0),
+}
 _BINARY_CURVE_INPUT = q_format("Q4.12")
+# These rise without end. Each is flat, to within what its table can show, below minus this much.
+_FLAT_BELOW = {
+    **dict.fromkeys((Function.GELU, Function.GELU_TANH, Function.HARD_SWISH), 4.0),
+    **dict.fromkeys((Function.ELU, Function.SELU, Function.SILU, Function.SOFTPLUS), 8.0),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +42,7 @@ class Stage:
 def _output_format(activation: Activation, values: Floats, width: Width, unsigned: bool, binary: bool) -> Format:
     if isinstance(width, str):
         return q_format(width)
-    never_negative = activation.function in (Function.RELU, Function.RELU6, Function.SIGMOID)
+    never_negative = activation.function in (Function.RELU, Function.RELU6, Function.SIGMOID, Function.SOFTPLUS)
     signed = not (unsigned and (never_negative or not binary))
     if activation.function in _CURVES:
         if binary:
@@ -61,6 +70,14 @@ def _leaky(activation: Activation, output: Format, binary: bool, least: float) -
     return Stage(scaled, (limits[0], limits[1]), _table(activation, scaled, output))
 
 
+def _rising(activation: Activation, output: Format) -> Stage:
+    """Over a range that is a power of two, so that bends at whole numbers fall between segments."""
+    highest = float(output.dequantise(np.array(output.high)))
+    reach = max(highest, _FLAT_BELOW[activation.function])
+    scaled = Format(16, True, 2.0 ** (np.ceil(np.log2(reach)).item() - 15))
+    return Stage(scaled, (scaled.low, scaled.high), _table(activation, scaled, output))
+
+
 def stage_for(activation: Activation, values: Floats, width: Width, unsigned: bool, binary: bool) -> Stage:
     """``values`` are the activation's float outputs on the calibration samples."""
     output = _output_format(activation, values, width, unsigned, binary)
@@ -74,5 +91,7 @@ def stage_for(activation: Activation, values: Floats, width: Width, unsigned: bo
         case Function.LEAKY_RELU:
             # A binary point makes the output's range symmetric, and the table would waste most of its own on that.
             return _leaky(activation, output, binary, -np.inf if isinstance(width, str) else 2 * values.min())
+    if activation.function in _FLAT_BELOW:
+        return _rising(activation, output)
     scaled = _BINARY_CURVE_INPUT if binary else Format(16, True, _CURVES[activation.function][1] / 2**15)
     return Stage(scaled, (scaled.low, scaled.high), _table(activation, scaled, output))

@@ -7,3 +7,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Words = NDArray[np.uint32]
+
+
+def from_bfloat16(words: NDArray[np.uint16]) -> NDArray[np.float32]:
+    """A bfloat16 is the upper half of a float32."""
+    return (words.astype(np.uint32) << 16).view(np.float32)

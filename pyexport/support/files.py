@@ -86,3 +86,11 @@ def atomic_folder(path: PathLike, kind: str, owned: Callable[[Path], set[str]]) 
             shutil.rmtree(old, ignore_errors=True)
     except OSError as error:
         raise _cannot_write(path, error) from error
+
+
+def head(path: Path, size: int) -> bytes:
+    """A file's first bytes, or none if it is no file."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(size)

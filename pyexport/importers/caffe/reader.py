@@ -1,6 +1,8 @@
-"""Caffe models: a ``.caffemodel``, with or without its ``.prototxt``."""
+"""Caffe models: a ``.caffemodel`` or an HDF5 snapshot, with or without its ``.prototxt``."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,182 +11,226 @@ import numpy as np
 
 from pyexport.data.schema import Schema
 from pyexport.importers import protobufs
-from pyexport.importers.caffe.schema import OLD_TYPES, TEST, message_type
+from pyexport.importers.caffe.layers import STEPS, WEIGHTED, kind_of, role_of, type_of
+from pyexport.importers.caffe.running import framework_of
+from pyexport.importers.caffe.schema import TEST, message_type
 from pyexport.importers.companions import find_beside
-from pyexport.importers.graph.chain import Affine, Linear, Step, batch_norm
-from pyexport.importers.graph.walker import Node, Role, walk
+from pyexport.importers.graph.nodes import Node, Role
+from pyexport.importers.graph.walker import walk
 from pyexport.importers.interface import Imported, ImportOptions, ModelFile
-from pyexport.model.network import Activation, Function, Head
+from pyexport.importers.keras.weights import is_hdf5, read_weights
+from pyexport.importers.weights.bare import import_weights
+from pyexport.model.grid import repeating
 from pyexport.model.preprocessing import Preprocessing
 from pyexport.support.arrays import Floats
 from pyexport.support.errors import InputError
 
-_PASSES = ("dropout", "flatten", "reshape", "split")
+
+@dataclass(frozen=True, eq=False)
+class _Weights:
+    path: Path
+    blobs: dict[str, list[Floats]]
+    net: Any  # empty for an HDF5 snapshot, which describes no layers
+
+
+def is_snapshot(path: Path) -> bool:
+    import h5py
+
+    if not is_hdf5(path) or not h5py.is_hdf5(path):
+        return False
+    try:
+        with h5py.File(path, "r") as file:
+            return (
+                set(file) in ({"data"}, {"data", "diff"})
+                and file.get("data", getclass=True, getlink=False) is h5py.Group
+            )
+    except OSError:
+        return False
 
 
 def matches(path: Path) -> bool:
-    return protobufs.kind_of(path) in ("caffe", "caffe text")
+    return is_snapshot(path) or (not is_hdf5(path) and protobufs.kind_of(path) in ("caffe", "caffe text"))
 
 
-def _layers(path: Path) -> list[Any]:
+def _net(path: Path) -> Any:
     from google.protobuf import text_format
 
     content = path.read_bytes()
     if protobufs.is_text(content):
-        net = text_format.Parse(content, message_type("Net")(), allow_unknown_field=True)
-    else:
-        net = message_type("Net").FromString(content)
+        return text_format.Parse(content, message_type("Net")(), allow_unknown_field=True)
+    return message_type("Net").FromString(content)
+
+
+def _layers(net: Any) -> list[Any]:
     return [*net.layer, *net.layers]
-
-
-def _type(layer: Any) -> str:
-    return layer.type if isinstance(layer.type, str) else OLD_TYPES[layer.type]
-
-
-def _kind(layer: Any) -> str:
-    """The type, spelt alike for the old format and the new."""
-    return _type(layer).lower().replace("_", "")
 
 
 def _blob(blob: Any) -> Floats:
     values = np.array(blob.data or blob.double_data, dtype=np.float64)
-    return values.reshape(list(blob.shape.dim) if blob.HasField("shape") else (-1, blob.width or 1))
+    if blob.HasField("shape"):
+        return values.reshape(list(blob.shape.dim))
+    return values.reshape(blob.num or 1, blob.channels or 1, -1, blob.width or 1)
 
 
-def _inner_product(layer: Any, blobs: Sequence[Floats]) -> list[Step]:
-    given = layer.inner_product_param
-    stored = blobs[0].shape[-1 if given.transpose else -2] if blobs else None
-    if len(blobs) != 1 + given.bias_term or stored != given.num_output or given.axis not in (1, -1):
-        raise InputError(f"layer {layer.name} does not match the weights stored for it. Give the model's own prototxt.")
-    matrix = blobs[0].reshape(blobs[0].shape[-2:])
-    return [
-        Linear(layer.name, matrix if given.transpose else matrix.T),
-        *(Affine(layer.name, offset=each) for each in blobs[1:]),
-    ]
-
-
-def _batch_norm(layer: Any, blobs: Sequence[Floats]) -> list[Step]:
-    # The statistics are stored as running sums, and the third blob is their count.
-    mean, variance, count = blobs
-    factor = 1 / count.item() if count.item() else 0.0
-    return [batch_norm(layer.name, mean * factor, variance * factor, layer.batch_norm_param.eps)]
-
-
-def _relu(layer: Any, _: Sequence[Floats]) -> list[Step]:
-    slope = layer.relu_param.negative_slope
-    return [Activation(Function.LEAKY_RELU, slope) if slope else Activation(Function.RELU)]
-
-
-_STEPS: dict[str, Callable[[Any, Sequence[Floats]], list[Step]]] = {
-    **dict.fromkeys(_PASSES, lambda layer, _: []),
-    "innerproduct": _inner_product,
-    "batchnorm": _batch_norm,
-    "scale": lambda layer, blobs: [Affine(layer.name, blobs[0], *blobs[1:])],
-    "bias": lambda layer, blobs: [Affine(layer.name, offset=blobs[0])],
-    "power": lambda layer, _: [Affine(layer.name, layer.power_param.scale, layer.power_param.shift)],
-    "relu": _relu,
-    "sigmoid": lambda layer, _: [Activation(Function.SIGMOID)],
-    "tanh": lambda layer, _: [Activation(Function.TANH)],
-    "softmax": lambda layer, _: [Head.SOFTMAX],
-}
-
-
-def _role(layer: Any, trained: Any) -> Role:
-    kind = _kind(layer)
-    if not layer.bottom:
-        return Role.INPUT
-    if kind.endswith("loss") or kind in ("accuracy", "argmax", "silence"):
-        return Role.READOUT
-    # A prototxt can't turn a custom layer's weights into an ordinary one's.
-    if kind not in _STEPS or _kind(trained) != kind or layer.power_param.power != 1:
-        return Role.UNSUPPORTED
-    return {"innerproduct": Role.DENSE, "softmax": Role.HEAD}.get(kind, Role.PASSES if kind in _PASSES else Role.STEP)
+def _weights(path: Path) -> _Weights:
+    if not is_snapshot(path):
+        net = _net(path)
+        return _Weights(path, {layer.name: [*map(_blob, layer.blobs)] for layer in _layers(net) if layer.blobs}, net)
+    blobs: dict[str, list[Floats]] = {}
+    for name, values in sorted(read_weights(path).tensors.items()):
+        if name.startswith("data/"):
+            blobs.setdefault(name.removeprefix("data/").rpartition("/")[0], []).append(values.astype(np.float64))
+    return _Weights(path, blobs, message_type("Net")())
 
 
 def _runs_in_test(layer: Any) -> bool:
+    """As Caffe decides for a net that is loaded for inference: at level 0, with no stage."""
+
     def applies(rule: Any) -> bool:
-        return not rule.HasField("phase") or rule.phase == TEST
+        in_phase = not rule.HasField("phase") or rule.phase == TEST
+        return in_phase and rule.min_level <= 0 <= rule.max_level and not rule.stage
 
     return any(map(applies, layer.include)) if layer.include else not any(map(applies, layer.exclude))
 
 
-def _nodes(layers: Sequence[Any], trained: Mapping[str, Any]) -> dict[str, Node]:
-    """A node for each layer. In-place layers share a blob's name, so a bottom means its latest writer."""
-    nodes: dict[str, Node] = {}
-    writers: dict[str, str] = {}
-    for layer in filter(_runs_in_test, layers):
+def _nodes(layers: Mapping[int, Any], weights: _Weights) -> tuple[dict[str, Node], dict[str, int]]:
+    """A node for each layer, and its place. In-place layers share a blob's name, so a bottom means its latest writer."""
+    nodes, places, writers = dict[str, Node](), dict[str, int](), dict[str, str]()
+    custom = {each.name: each for each in _layers(weights.net) if each.blobs and kind_of(each) not in STEPS}
+    for place, layer in layers.items():
         for blob in layer.bottom:
             if blob not in writers:
                 writers[blob] = blob
                 nodes[blob] = Node(blob, "input", Role.INPUT)
-        own = trained.get(layer.name, layer)
-        steps = partial(_STEPS.get(_kind(layer), _relu), layer, [_blob(each) for each in own.blobs])
-        name = layer.name if layer.name not in nodes else f"{layer.name}#{len(nodes)}"
-        nodes[name] = Node(
-            name, _type(own), _role(layer, own), tuple(writers[each] for each in layer.bottom), steps, name
+        # A prototxt can't turn a custom layer's weights into an ordinary one's.
+        own, name = (
+            custom.get(layer.name, layer),
+            layer.name if layer.name not in nodes else f"{layer.name}#{len(nodes)}",
+        )
+        steps = partial(STEPS.get(kind_of(layer), STEPS["split"]), layer, weights.blobs.get(layer.name, []))
+        role = role_of(own)
+        sources = tuple(writers[each] for each in layer.bottom)
+        nodes[name], places[name] = (
+            Node(name, type_of(own), role, sources, steps, name if role is Role.LAYER else ""),
+            place,
         )
         writers |= dict.fromkeys(layer.top, name)
-    return nodes
+    return nodes, places
 
 
-def _preprocessing(layers: Sequence[Any]) -> tuple[Preprocessing | None, list[str]]:
+def _input_shape(nets: Sequence[Any], name: str) -> list[int]:
+    for net in nets:
+        inputs = [layer for layer in _layers(net) if kind_of(layer) == "input" and name in (layer.name, *layer.top)]
+        if name in net.input[:1] and (net.input_shape or net.input_dim):
+            return list(net.input_shape[0].dim if net.input_shape else net.input_dim[:4])
+        if inputs and inputs[0].input_param.shape:
+            return list(inputs[0].input_param.shape[0].dim)
+    return []
+
+
+def _preprocessing(layers: Sequence[Any], folder: Path, shape: Sequence[int]) -> tuple[Preprocessing | None, list[str]]:
+    """Caffe subtracts the mean, and then scales."""
     for layer in layers:
         given = layer.transform_param if layer.HasField("transform_param") else layer.data_param
-        means = list(layer.transform_param.mean_value)
-        if given.mean_file or len(means) > 1:
-            return None, [f"ASSUMED no input scaling: layer {layer.name} subtracts a mean image. Give it with --mean."]
-        if given.scale != 1 or means:
-            taken = f"The file's input scaling, (x - {sum(means):g}) * {given.scale:g}, is the default."
-            return Preprocessing(given.scale, (sum(means) * given.scale,)), [taken]
+        means, width = np.array(layer.transform_param.mean_value), math.prod(shape)
+        if given.mean_file:
+            file = folder / Path(given.mean_file.replace("\\", "/")).name
+            means = _blob(message_type("Blob").FromString(file.read_bytes())).ravel() if file.is_file() else means
+        if (given.mean_file and means.size != width) or width % max(means.size, 1):
+            return Preprocessing(given.scale), [
+                f"ASSUMED no mean: layer {layer.name} subtracts a mean image that is not beside the model, or is of another "
+                f"size. Give --input-scale {given.scale:g}, and the mean times that as --mean."
+            ]
+        if given.scale != 1 or means.size:
+            offsets = repeating(means.repeat(width // means.size) * given.scale) if means.size else (0.0,)
+            mean = "the mean" if len(offsets) > 1 else f"{offsets[0] / given.scale:g}"
+            return Preprocessing(given.scale, offsets), [
+                f"The file's input scaling, (x - {mean}) * {given.scale:g}, is the default."
+            ]
     return None, []
 
 
-def _build(described: Sequence[Any], trained: Sequence[Any], options: ImportOptions) -> Imported:
-    nodes = _nodes(described, {layer.name: layer for layer in trained})
-    found = walk(nodes, options)
+def _build(prototxt: Path | None, weights: _Weights, options: ImportOptions) -> Imported:
+    net = _net(prototxt) if prototxt else weights.net
+    # A caffemodel holds the layers that were trained and no others, whichever phase they were listed for.
+    layers = {at: each for at, each in enumerate(_layers(net)) if not prototxt or _runs_in_test(each)}
+    nodes, places = _nodes(layers, weights)
+    found = walk(nodes, options, (), partial(_input_shape, (net, weights.net)))
     inner = {node.name for node in found.chain[:-1]}
-    stray = [
+    notices = [
         f"Softmax layer {node.name} takes {node.sources[0]}, not the last layer {found.end}. "
         "That looks like a mistake in the prototxt, so it was left out."
         for node in nodes.values()
         if node.role is Role.HEAD and node.name != found.end and node.sources[0] in inner
     ]
-    preprocessing, notices = _preprocessing([*described, *trained])
-    reason = "Caffe is not available to run the file"
-    return Imported(
-        found.network,
-        reason,
-        (found.notice, *stray, *notices),
-        None if options.start else preprocessing,
-        scaler=found.scaler,
-        schema=Schema(channels_first=found.network.sizes[0] % 3 == 0),  # Caffe's only order, if it takes colour
+    if unused := [name for name in weights.blobs if name not in {each.name for each in layers.values()}]:
+        notices.append(f"IGNORED the weights of {', '.join(unused)}: the prototxt has no such layer in its TEST phase.")
+    preprocessing, about = _preprocessing([*layers.values(), *_layers(weights.net)], weights.path.parent, found.shape)
+    taken, blob = {places[node.name] for node in found.chain}, layers[places[found.chain[0].name]].bottom[0]
+    framework = framework_of(prototxt, None if is_snapshot(weights.path) else weights.path, taken, blob, found)
+    schema = Schema(channels_first=found.folded.network.sizes[0] % 3 == 0)  # Caffe's only order, if it takes colour
+    preprocessing = None if options.start else preprocessing
+    return found.imported(
+        framework, found.notice, *notices, *about, preprocessing=preprocessing, subtracts_mean=True, schema=schema
     )
+
+
+def _outline(net: Any) -> list[tuple[str, int]]:
+    """What tells one architecture from another whose layers have the same names."""
+    working = (each for each in _layers(net) if role_of(each) in (Role.LAYER, Role.STEP, Role.SUM))
+    sizes = (
+        (kind_of(each), each.inner_product_param.num_output + each.convolution_param.num_output) for each in working
+    )
+    return sorted(set(sizes))
 
 
 def belong_together(prototxt: Path, weights: Path) -> bool:
     from google.protobuf import text_format
 
-    if (protobufs.kind_of(prototxt), protobufs.kind_of(weights)) != ("caffe text", "caffe"):
+    if not all(map(matches, (prototxt, weights))) or [
+        protobufs.is_text(each.read_bytes()) for each in (prototxt, weights)
+    ] != [True, False]:
         return False
     try:
-        named = {layer.name for layer in _layers(prototxt)}
+        net, stored = _net(prototxt), _weights(weights)
     except text_format.ParseError:
         return False
-    return {layer.name for layer in _layers(weights) if layer.blobs} <= named
+    needed = {layer.name for layer in _layers(net) if kind_of(layer) in WEIGHTED and _runs_in_test(layer)}
+    return needed <= set(stored.blobs) <= {layer.name for layer in _layers(net)}
 
 
-def read_pair(prototxt: Path | None, weights: Path) -> ModelFile:
-    trained = _layers(weights)
-    tensors = {f"{layer.name}/{at}": _blob(blob) for layer in trained for at, blob in enumerate(layer.blobs)}
-    build = partial(_build, _layers(prototxt) if prototxt else trained, trained)
-    notices = (f"The layers are from {prototxt.name}, the weights from {weights.name}.",) if prototxt else ()
-    return ModelFile(weights.name, "Caffe model", tensors, build, notices)
+def _describes(prototxt: Path, weights: Path) -> bool:
+    if not belong_together(prototxt, weights):
+        return False
+    trained = _weights(weights).net
+    return not _layers(trained) or _outline(_net(prototxt)) == _outline(trained)
+
+
+def read_pair(prototxt: Path | None, path: Path) -> ModelFile:
+    weights = _weights(path)
+    tensors = {f"{name}/{at}": blob for name, blobs in weights.blobs.items() for at, blob in enumerate(blobs)}
+    tensors = {
+        name: blob.reshape(blob.shape[2:]) if blob.shape[:2] == (1, 1) and blob.ndim == 4 else blob
+        for name, blob in tensors.items()
+    }
+    file = ModelFile(path.name, "Caffe model", tensors, partial(_build, prototxt, weights))
+    if prototxt:
+        return replace(file, notices=(f"The layers are from {prototxt.name}, the weights from {path.name}.",))
+    if _layers(weights.net):
+        return file
+    # Named as PyTorch names them, whose kernels are outputs by inputs too.
+    named = {
+        f"{name}.{('weight', 'bias', 'other')[min(at, 2)]}": blob
+        for name, blobs in weights.blobs.items()
+        for at, blob in enumerate(blobs)
+    }
+    return replace(file, tensors=named, build=partial(import_weights, named))
 
 
 def read(path: Path) -> ModelFile:
-    if protobufs.kind_of(path) == "caffe":
+    if not protobufs.is_text(path.read_bytes()):
         try:
-            prototxt = find_beside(path, lambda each: belong_together(each, path))
+            prototxt = find_beside(path, lambda each: _describes(each, path))
         except InputError:
             prototxt = None  # several fit, and the caffemodel describes its own layers
         return read_pair(prototxt, path)

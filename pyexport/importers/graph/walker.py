@@ -1,106 +1,84 @@
-"""Finds the MLP in a graph, whatever format the graph came from."""
+"""Finds the model in a graph, whatever format the graph came from."""
 
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from pyexport.importers.graph.chain import Step, fold, input_scaler
-from pyexport.importers.interface import ImportOptions
-from pyexport.model.network import Network
-from pyexport.model.preprocessing import Preprocessing
+from pyexport.importers.graph.folding import Folded
+from pyexport.importers.graph.input_shape import Declared, fold_on
+from pyexport.importers.graph.nodes import (
+    SUPPORTED,
+    Graph,
+    Node,
+    Role,
+    ancestors,
+    between,
+    listed,
+    steps_through,
+    users_of,
+)
+from pyexport.importers.graph.steps import Step
+from pyexport.importers.graph.written_out import with_activations
+from pyexport.importers.interface import Framework, Imported, ImportOptions
 from pyexport.support.errors import InputError
 
-
-class Role(Enum):
-    INPUT = auto()
-    DENSE = auto()
-    STEP = auto()  # a bias, a scaling or an activation
-    HEAD = auto()  # a softmax
-    PASSES = auto()  # changes no value: a reshape, a dropout
-    READOUT = auto()  # uses the model's output without being part of it: a loss, an argmax
-    UNSUPPORTED = auto()
-
-
-@dataclass(frozen=True)
-class Node:
-    name: str
-    op: str
-    role: Role
-    sources: tuple[str, ...] = ()  # the nodes whose samples it takes; constants are not listed
-    steps: Callable[[], Sequence[Step]] = tuple  # called only for nodes that turn out to be in the MLP
-    identity: str = ""  # dense nodes with the same one share their weights
+ShapeOf = Callable[[str], Declared]
+_MOST_TRIED = 6  # places to cut a graph that is refused
 
 
 @dataclass(frozen=True, eq=False)
 class Walk:
-    network: Network
+    folded: Folded
     chain: list[Node]
     start: str  # the node whose output is the network's input
     end: str
+    shape: tuple[int, ...]  # of the input, for one sample
     notice: str
-    scaler: Preprocessing | None  # which is folded into the network
+    assumed: tuple[str, ...]
+    cuts: tuple[str, ...] = ()  # the ends that the user asked for
 
-
-Graph = Mapping[str, Node]
-_JOINS = "add|sub|mul|concat|average|eltwise|max|min"
-_IN_CHAIN = (Role.DENSE, Role.STEP, Role.HEAD, Role.PASSES)
-
-
-def ancestors(graph: Graph, names: Iterable[str]) -> set[str]:
-    """Every node upstream of ``names``."""
-    found: set[str] = set()
-    pending = [source for name in names for source in graph[name].sources]
-    while pending:
-        if (name := pending.pop()) not in found:
-            found.add(name)
-            pending += graph[name].sources
-    return found
-
-
-def _listed(names: Iterable[str], most: int = 8) -> str:
-    unique = list(dict.fromkeys(names))
-    return ", ".join(unique[:most]) + (", ..." if len(unique) > most else "")
+    def imported(self, framework: Framework | str, *notices: str, **more: Any) -> Imported:
+        return Imported.of(self.folded, framework, (*notices, *self.assumed), **more)
 
 
 def _named(graph: Graph, name: str, flag: str) -> str:
     for candidate in (name, name.removesuffix(":0")):
         if candidate in graph:
             return candidate
-    useful = (node.name for node in graph.values() if node.role in (Role.INPUT, *_IN_CHAIN))
-    raise InputError(f"{flag} {name} is not a tensor that carries samples. Some that do: {_listed(useful, 20)}.")
+    useful = (node.name for node in graph.values() if node.role in (Role.INPUT, *SUPPORTED))
+    raise InputError(f"{flag} {name} is not a tensor that carries samples. Some that do: {listed(useful, 20)}.")
 
 
-def _last_dense(graph: Graph, start: str | None, outputs: Sequence[str]) -> str:
-    dense = [node.name for node in graph.values() if node.role is Role.DENSE]
+def _last_layer(graph: Graph, start: str | None, outputs: Sequence[str]) -> str:
+    def is_layer(node: Node) -> bool:
+        # A loss is a sum too, of terms that are no part of the model.
+        return node.role is Role.LAYER or (
+            node.role is Role.SUM
+            and all(graph[each].role is not Role.READOUT for each in ancestors(graph, [node.name]))
+        )
+
+    layers = [node.name for node in graph.values() if is_layer(node)]
     if outputs:
         used = ancestors(graph, outputs) | set(outputs)
-        dense = [name for name in dense if name in used]
+        layers = [name for name in layers if name in used]
     if start:
-        dense = [name for name in dense if start in ancestors(graph, [name])]
-    if not dense:
-        ops = _listed(f"{node.name} ({node.op})" for node in graph.values() if node.role is Role.UNSUPPORTED)
-        raise InputError(f"the graph has no dense layer{f', only {ops}' if ops else ''}. Only MLPs are supported.")
-    inner = ancestors(graph, dense)
+        layers = [name for name in layers if start in ancestors(graph, [name])]
+    if not layers:
+        ops = listed(f"{node.name} ({node.op})" for node in graph.values() if node.role is Role.UNSUPPORTED)
+        raise InputError(
+            f"the graph has no dense layer or convolution{f', only {ops}' if ops else ''}. docs/models.md lists the layers."
+        )
+    inner = ancestors(graph, layers)
     # Training and evaluation towers over the same weights are one model.
     towers: dict[frozenset[str], str] = {}
-    for name in dense:
+    for name in layers:
         if name not in inner:
             towers.setdefault(frozenset(graph[each].identity for each in ancestors(graph, [name]) | {name}), name)
     if len(towers) > 1:
-        users = _users(graph)
+        users = users_of(graph)
         ends = (_follow(graph, users, name, outputs) for name in towers.values())
-        raise InputError(f"the graph has several outputs: {_listed(ends)}. Choose one with --to.")
+        raise InputError(f"the graph has several outputs: {listed(ends)}. Choose one with --to.")
     return next(iter(towers.values()))
-
-
-def _users(graph: Graph) -> Mapping[str, list[Node]]:
-    users = defaultdict(list)
-    for node in graph.values():
-        for source in dict.fromkeys(node.sources):
-            users[source].append(node)
-    return users
 
 
 def _next_working(users: Mapping[str, list[Node]], name: str) -> list[Node]:
@@ -116,7 +94,7 @@ def _next_working(users: Mapping[str, list[Node]], name: str) -> list[Node]:
 
 
 def _follow(graph: Graph, users: Mapping[str, list[Node]], name: str, outputs: Sequence[str]) -> str:
-    """Go on from the last dense node for as long as the model does."""
+    """Go on from the last layer for as long as the model does."""
     wanted = ancestors(graph, outputs) | set(outputs) if outputs else set(graph)
     for _ in graph:
         if name in outputs or graph[name].role is Role.HEAD:
@@ -124,16 +102,14 @@ def _follow(graph: Graph, users: Mapping[str, list[Node]], name: str, outputs: S
         following = [
             node for node in _next_working(users, name) if node.name in wanted and node.role is not Role.READOUT
         ]
-        supported = [node for node in following if node.role in _IN_CHAIN]
+        supported = [node for node in following if node.role in SUPPORTED]
         if following and not supported:
-            raise InputError(
-                f"{following[0].name} ({following[0].op}) follows the last dense layer and is not supported. "
-                f"To leave it out, end the model with --to {name}."
-            )
+            # The refusal then names all that is in the way.
+            return next((each for each in outputs if following[0].name in ancestors(graph, [each])), following[0].name)
         if len({node.op for node in supported}) > 1 or sum(node.role is Role.STEP for node in supported) > 1:
             heads = [node for node in supported if node.role is Role.HEAD]
             if not heads:
-                choices = _listed([name, *(node.name for node in supported)])
+                choices = listed([name, *(node.name for node in supported)])
                 raise InputError(f"the model could end at any of {choices}. Choose one with --to.")
             supported = heads
         if not supported:
@@ -142,55 +118,94 @@ def _follow(graph: Graph, users: Mapping[str, list[Node]], name: str, outputs: S
     return name
 
 
-def _refuse(graph: Graph, node: Node, after: Sequence[Node]) -> InputError:
-    before = ancestors(graph, [node.name]) | {node.name}
-    foreign = [each for each in graph.values() if each.name in before and each.role not in (Role.INPUT, *_IN_CHAIN)]
-    ops = _listed(each.op for each in foreign)
-    what = (
-        "joins branches, which an MLP never does"
-        if re.match(_JOINS, node.op, re.I) and len(node.sources) > 1
-        else "is not supported"
-    )
-    problem = f"{node.name} ({node.op}) {what}" + (f"; the graph up to it uses {ops}" if len(foreign) > 1 else "")
-    if not any(each.role is Role.DENSE for each in after):
-        return InputError(f"{problem}. To leave it out, end the model earlier with --to.")
-    start = node
-    for each in reversed(after):
-        if each.role is not Role.PASSES:
-            break
-        start = each
-    return InputError(f"{problem}. To export only the dense layers after it, add --from {start.name}.")
+def _problems(chain: Sequence[Node], own: dict[str, Sequence[Step]]) -> dict[str, str]:
+    """What is wrong with each node that can't be imported. The others' steps are put in ``own``."""
+    problems = {}
+    for node in chain:
+        if not node.is_supported:
+            problems[node.name] = ""
+        elif node.name not in own:
+            try:
+                own[node.name] = node.steps()
+            except InputError as error:
+                problems[node.name] = str(error)
+    return problems
 
 
-def chain_between(graph: Graph, start: str | None, end: str) -> list[Node]:
-    """The nodes after ``start``, or after the graph's input, up to ``end``."""
-    chain: list[Node] = []
-    node = graph[end]
-    while node.name != start and node.role is not Role.INPUT:
-        if node.role not in _IN_CHAIN or len(node.sources) != 1:
-            raise _refuse(graph, node, chain)
-        if len(chain) > len(graph):
-            raise InputError("the graph has a loop. Only MLPs are supported.")
-        chain.append(node)
-        node = graph[node.sources[0]]
-    if start and node.name != start:
-        raise InputError(f"--from {start} does not lead to {end}. Choose two tensors on one path.")
-    return chain[::-1]
+def _refusal(graph: Graph, problems: Mapping[str, str]) -> str:
+    foreign = [graph[name] for name, problem in problems.items() if not problem]
+    firsts = {node.op: node for node in reversed(foreign)}
+    named = [f"{node.name} ({node.op})" for node in foreign if firsts[node.op] is node]
+    unsupported = [f"{', '.join(named)} {'is' if len(named) == 1 else 'are'} not supported."] if named else []
+    return " ".join([*unsupported, *list(filter(None, problems.values()))[:_MOST_TRIED]])
 
 
-def walk(graph: Graph, options: ImportOptions, outputs: Sequence[str] = ()) -> Walk:
-    """The chain between ``options.start`` and ``options.end``. ``outputs`` are those the file declares."""
+class _Walker:
+    def __init__(self, graph: Graph, shape_of: ShapeOf) -> None:
+        self.graph, self.shape_of = graph, shape_of
+        self.steps: dict[str, Sequence[Step]] = {}
+
+    def between(self, start: str | None, end: str) -> Walk:
+        chain, entries = between(self.graph, start, end)
+        if start and start not in entries:
+            raise InputError(f"--from {start} does not lead to {end}. Choose two tensors on one path.")
+        if problems := _problems(chain, self.steps):
+            raise InputError(_refusal(self.graph, problems))
+        if len(entries) != 1:
+            raise InputError(f"{end} takes {listed(entries)}, and only a model with one input is supported.")
+        folded, shape, assumed = fold_on(steps_through(chain, entries[0], self.steps), self.shape_of(entries[0]))
+        after = listed(each.op for each in _next_working(users_of(self.graph), end))
+        notice = f"The model runs from {entries[0]} to {end}." + (f" Left out after it: {after}." if after else "")
+        return Walk(folded, chain, entries[0], end, shape, notice, assumed)
+
+    def _cuts(self, start: str | None, end: str) -> Iterator[tuple[str, str | None, str]]:
+        """Flags that might avoid what is refused, with the ends that they give."""
+        chain = between(self.graph, start, end)[0]
+        problems = _problems(chain, self.steps)
+        wrong = [at for at, node in enumerate(chain) if node.name in problems or node.role is Role.HEAD] or [
+            len(chain) - 1
+        ]
+        last = max((at for at, node in enumerate(chain) if node.name in problems), default=len(chain))
+        while last + 1 < len(chain) and chain[last + 1].role is Role.PASSES:
+            last += 1
+        for node in chain[last:][:_MOST_TRIED]:
+            yield f"--from {node.name}", node.name, end
+        for node in chain[: max(wrong[0], 0)][::-1][:_MOST_TRIED]:
+            yield f"--to {node.name}", start, node.name
+
+    def ways_round(self, start: str | None, end: str) -> str:
+        """Only cuts that work are offered, each with what it loses."""
+        whole, offers = between(self.graph, start, end)[0], dict[str, str]()
+        for flag, first, last in self._cuts(start, end):
+            try:
+                kept = set() if flag[:4] in offers else {node.name for node in self.between(first, last).chain}
+            except InputError:
+                continue
+            if kept:
+                lost = [node for node in whole if node.name not in kept and node.role is not Role.PASSES]
+                names = listed(f"{node.name} ({node.op})" for node in lost)
+                offers[flag[:4]] = f"{flag} exports a part of the model, which leaves out {names}."
+        return " ".join(offers.values()) or "docs/models.md lists the layers that are."
+
+
+def walk(graph: Graph, options: ImportOptions, outputs: Sequence[str], shape_of: ShapeOf) -> Walk:
+    """The model between ``options.start`` and ``options.end``. ``outputs`` are those that the file declares."""
+    graph = with_activations(graph)
     start = options.start and _named(graph, options.start, "--from")
     outputs = [name for name in outputs if name in graph]
     if options.end:
         end = _named(graph, options.end, "--to")
     else:
-        end = _follow(graph, _users(graph), _last_dense(graph, start, outputs), outputs)
-
-    chain = chain_between(graph, start, end)
-    steps = [step for node in chain for step in node.steps()]
-    network = fold(steps)
-    start = chain[0].sources[0]
-    after = _listed(each.op for each in _next_working(_users(graph), end))
-    notice = f"The model runs from {start} to {end}." + (f" Left out after it: {after}." if after else "")
-    return Walk(network, chain, start, end, notice, input_scaler(steps))
+        end = _follow(graph, users_of(graph), _last_layer(graph, start, outputs), outputs)
+    given = options.input_shape
+    walker = _Walker(graph, (lambda _: (1, *given)) if given else shape_of)
+    try:
+        cuts = [f"its start at {start}"] * bool(start) + [f"its end at {end}"] * bool(options.end)
+        return replace(walker.between(start, end), cuts=tuple(cuts))
+    except InputError as error:
+        if "--" in str(error) or "limit" in str(error):
+            raise
+        advice = walker.ways_round(start, end)
+        raise InputError(
+            f"{error} {advice}" if "--" in advice or "not supported" in str(error) else str(error)
+        ) from error

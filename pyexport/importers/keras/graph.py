@@ -1,10 +1,10 @@
 """Describes a Keras model's configuration to the walker, and has Keras run the same part of it."""
 
-import math
+import importlib.util
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,17 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyexport.data.schema import schema_of_input
-from pyexport.importers.graph.chain import Step
-from pyexport.importers.graph.walker import Node, Role, Walk, chain_between, walk
+from pyexport.importers.graph.nodes import Node, Role, between, steps_through
+from pyexport.importers.graph.steps import Step
+from pyexport.importers.graph.walker import Walk, walk
 from pyexport.importers.interface import Framework, Imported, ImportOptions
-from pyexport.importers.keras.layers import PASSES, STEPS, Config, Weights, class_of
+from pyexport.importers.keras.layers import BEFORE_KERAS_3, LAYERS, LIBRARIES, PASSES, STEPS, Config, Weights, class_of
+from pyexport.importers.keras.quantisers import is_quantiser
 from pyexport.support.arrays import Floats
 from pyexport.support.errors import InputError, first_line
 from pyexport.support.tensorflow_runtime import load_keras, silenced
 
 _MODELS = ("Sequential", "Functional", "Model")
 # Layers that Keras may build for the import verdict. None of them holds code.
-_HARMLESS = re.compile(r"(Separable|Depthwise)?Conv\dD|(Global)?(Max|Average)Pooling\dD|Add|Concatenate|Embedding")
+_HARMLESS = re.compile(r"Conv\dD(Transpose)?|(Global)?(Max|Average)Pooling3D|Concatenate|Embedding")
 _INPUT = "(input)"
 
 
@@ -34,6 +36,7 @@ class Place(NamedTuple):
 
 
 WeightsAt = Callable[[tuple[Place, ...]], Weights]
+Loader = Callable[[Any, list[str]], Any]  # from the Keras module to the model. It notes any change in the list
 
 
 def layers_of(model: Config) -> list[Config]:
@@ -54,25 +57,41 @@ def _references(value: Any) -> Iterator[str]:
     """The layers named in an ``inbound_nodes`` or ``output_layers`` entry, however it is nested."""
     if isinstance(value, list | tuple) and len(value) >= 3 and isinstance(value[0], str) and type(value[1]) is int:
         yield value[0]
+        yield from _references(value[3:])
     elif isinstance(value, list | tuple | Mapping):
         for each in value.values() if isinstance(value, Mapping) else value:
             yield from _references(each)
 
 
+def _kind(layer: Config) -> str:
+    is_plus = layer["class_name"] == "TFOpLambda" and layer["config"].get("function") in (
+        "__operators__.add",
+        "math.add",
+    )
+    return "Add" if is_plus else class_of(layer)
+
+
 def _steps(layer: Config, weights_at: WeightsAt, path: tuple[Place, ...]) -> list[Step]:
-    if class_of(layer) in _MODELS:
-        nodes, outputs = _nodes(layer, weights_at, path)
-        return [step for node in chain_between(nodes, None, outputs[0]) for step in node.steps()]
-    return STEPS[class_of(layer)](layer["config"], weights_at(path))
+    if _kind(layer) not in _MODELS:
+        config = {BEFORE_KERAS_3: not isinstance(layer["config"].get("dtype", {}), Mapping), **layer["config"]}
+        return STEPS[_kind(layer)](config, weights_at(path))
+    nodes, outputs = _nodes(layer, weights_at, path)
+    chain, entries = between(nodes, None, outputs[0])
+    if foreign := dict.fromkeys(f"{node.name} ({node.op})" for node in chain if not node.is_supported):
+        raise InputError(f"the inner model {path[-1].name} has {', '.join(foreign)}, which is not supported.")
+    scope = "/".join(place.name for place in path) + "/"
+    return steps_through(chain, entries[0], {node.name: node.steps() for node in chain}, scope)
 
 
-def _role(layer: Config) -> Role:
-    kind = class_of(layer)
+def _role(layer: Config, sources: int = 1) -> Role:
+    kind = _kind(layer)
     if kind in _MODELS:
-        return Role.DENSE if Role.DENSE in map(_role, layers_of(layer)) else Role.STEP
+        return Role.LAYER if Role.LAYER in map(_role, layers_of(layer)) else Role.STEP
+    if kind == "Add":
+        return Role.SUM if sources > 1 and len(layer["inbound_nodes"]) == 1 else Role.UNSUPPORTED
     if kind not in STEPS:
         return Role.UNSUPPORTED
-    return Role.DENSE if kind == "Dense" else Role.PASSES if kind in PASSES else Role.STEP
+    return Role.LAYER if kind in LAYERS else Role.PASSES if kind in PASSES else Role.STEP
 
 
 def _nodes(model: Config, weights_at: WeightsAt, path: tuple[Place, ...] = ()) -> tuple[dict[str, Node], list[str]]:
@@ -81,9 +100,9 @@ def _nodes(model: Config, weights_at: WeightsAt, path: tuple[Place, ...] = ()) -
     previous = _INPUT
     for place, layer in _placed(model):
         sources = (previous,) if in_sequence else tuple(_references(layer["inbound_nodes"]))
-        role = Role.INPUT if class_of(layer) == "InputLayer" else _role(layer)
+        role = Role.INPUT if class_of(layer) == "InputLayer" else _role(layer, len(sources))
         steps = partial(_steps, layer, weights_at, (*path, place))
-        nodes[place.name] = Node(place.name, class_of(layer), role, sources, steps, place.name)
+        nodes[place.name] = Node(place.name, _kind(layer), role, sources, steps, place.name)
         previous = place.name
     return nodes, [previous] if in_sequence else list(_references(model["config"]["output_layers"]))
 
@@ -103,51 +122,74 @@ def _code_in(config: Any) -> str | None:
     return next(filter(None, map(_code_in, inside)), None)
 
 
-def _run(load: Callable[[Any], Any], found: Walk, is_whole: bool, samples: Floats) -> NDArray[Any]:
+def _run(
+    load: Loader, libraries: Sequence[str], found: Walk, is_whole: bool, changes: list[str], samples: Floats
+) -> NDArray[Any]:
     keras = load_keras()
     try:
         with silenced(), warnings.catch_warnings(action="ignore"):
-            model = load(keras)
+            modules = [importlib.import_module(name) for name in libraries]
+            own = {
+                name: each
+                for module in modules
+                for name, each in vars(module).items()
+                if name in LIBRARIES or is_quantiser(name)
+            }
+            with keras.saving.custom_object_scope(own):
+                model = load(keras, changes)
             if not is_whole:
                 first = model.get_layer(found.chain[0].name)
                 model = keras.Model(first.input, model.get_layer(found.end).output)
-            shape = model.inputs[0].shape[1:] if getattr(model, "inputs", None) else (-1,)
+            declared = model.inputs[0].shape[1:] if getattr(model, "inputs", None) else (None,)
+            shape = found.shape[1:] if None in declared else declared
             return np.asarray(model(samples.astype(np.float32).reshape(len(samples), *shape), training=False))
     except Exception as error:  # Keras refuses old files with errors of every type
         raise InputError(f"Keras {keras.__version__} can't run this file: {first_line(error)}") from error
 
 
-def _input_shape(model: Config) -> Any:
-    first = layers_of(model)[0]["config"]
-    return first.get("batch_shape") or first.get("batch_input_shape") or [None, None]
+def _input_shape(model: Config, tensor: str) -> Any:
+    """As the layer that gives the tensor declares it, or the one that takes it."""
+    layers = {place.name: layer for place, layer in _placed(model)}
+    own = layers.get(tensor, layers_of(model)[0])
+    if tensor == _INPUT or class_of(own) == "InputLayer":
+        built = model["config"].get("build_input_shape") if isinstance(model["config"], Mapping) else None
+        return own["config"].get("batch_shape") or own["config"].get("batch_input_shape") or built or ()
+    users = (layers[node.name] for node in _nodes(model, lambda _: [])[0].values() if node.sources == (tensor,))
+    return next(users, {}).get("build_config", {}).get("input_shape") or ()
 
 
-def _check_input_size(model: Config, found: Walk) -> None:
-    shape = _input_shape(model)[1:]
-    if None not in shape and math.prod(shape) != found.network.sizes[0]:
-        raise InputError(
-            f"layer {found.network.layers[0].name} runs on each row of an input of shape {tuple(shape)}, "
-            "which is not an MLP. Flatten the input first."
-        )
+def _libraries(config: Any) -> set[str]:
+    """Those that Keras needs to build the model. An empty name stands for the user's own code."""
+    if isinstance(config, Mapping):
+        found = set[str]().union(*map(_libraries, config.values()))
+        kind, activation = class_of(config) if "class_name" in config else None, config.get("activation")
+        own_function = activation in ("relu1", "ternary_tanh") if isinstance(activation, str) else False
+        return found | ({LIBRARIES[kind]} if kind in LIBRARIES else {""} if own_function else set())
+    return set[str]().union(*map(_libraries, config)) if isinstance(config, list) else set()
 
 
 def import_keras(
-    model: Config, weights_at: WeightsAt, load: Callable[[Any], Any], options: ImportOptions, trusted: bool = False
+    model: Config, weights_at: WeightsAt, load: Loader, options: ImportOptions, trusted: bool = False
 ) -> Imported:
-    """``load`` takes the Keras module and returns the model. Unless ``trusted``, only if it holds no code."""
+    """Unless ``trusted``, ``load`` is called only if the model holds no code."""
     if class_of(model) not in _MODELS:
         raise InputError(
             f"the model is a subclass ({model['class_name']}), whose steps are in its code. "
             "Save it as a SavedModel with model.export(), or give its weights alone."
         )
     nodes, outputs = _nodes(model, weights_at)
-    found = walk(nodes, options, outputs)
-    if not options.start:
-        _check_input_size(model, found)
-    code = None if trusted else _code_in(model)
-    is_whole = not options.start and not options.end and len(outputs) == 1
-    framework: Framework | str = Framework("Keras", partial(_run, load, found, is_whole))
-    if code:
+    found = walk(nodes, options, outputs, partial(_input_shape, model))
+    is_whole, changes = not options.start and not options.end and len(outputs) == 1, list(found.cuts)
+    libraries = [] if trusted else sorted(_libraries(model))
+    name = " with ".join(["Keras", *libraries]).replace("qkeras", "QKeras")
+    framework: Framework | str = Framework(name, partial(_run, load, libraries, found, is_whole, changes), changes)
+    if code := None if trusted else _code_in(model):
         framework = f"the file also holds {code}, so Keras was not asked to load it"
-    schema = schema_of_input(() if options.start else _input_shape(model))
-    return Imported(found.network, framework, () if is_whole else (found.notice,), scaler=found.scaler, schema=schema)
+    elif "" in libraries:
+        framework = (
+            "its binary or ternary layers are in the author's code, and were read as hls4ml's examples define them"
+        )
+    elif missing := [each for each in libraries if not importlib.util.find_spec(each)]:
+        framework = f"{missing[0]} is not installed, so nothing here can run the file"
+    schema = schema_of_input(() if options.start else found.shape)
+    return found.imported(framework, *(() if is_whole else (found.notice,)), schema=schema)

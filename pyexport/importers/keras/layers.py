@@ -1,57 +1,72 @@
 """What each Keras layer computes, from its configuration as Keras 1, 2 or 3 wrote it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyexport.importers.graph.chain import Affine, Linear, Step, batch_norm
+from pyexport.importers.graph import steps as of
+from pyexport.importers.graph.steps import Affine, Kernel, Padding, Step, Sweep, batch_norm
+from pyexport.importers.keras import quantisers
+from pyexport.importers.keras.quantisers import array_of, quantised_weights
 from pyexport.model.network import Activation, Function, Head
+from pyexport.model.window import Kind
 from pyexport.support.errors import InputError
 
 Config = Mapping[str, Any]
 Weights = Sequence[NDArray[Any]]
 
-PASSES = {
-    *("InputLayer", "Flatten", "Reshape", "Identity", "ActivityRegularization"),
-    *("Dropout", "AlphaDropout", "GaussianDropout", "GaussianNoise", "SpatialDropout1D", "SpatialDropout2D"),
-}
-_NAMED: dict[str, Step] = {
+_RESTING = (
+    *("InputLayer", "Identity", "ActivityRegularization", "Dropout", "AlphaDropout", "GaussianDropout"),
+    *("GaussianNoise", "SpatialDropout1D", "SpatialDropout2D", "RandomFlip", "RandomRotation", "RandomZoom"),
+    *("RandomTranslation", "RandomContrast", "RandomBrightness"),
+)
+PASSES = {*_RESTING, "Flatten", "Reshape", "Permute"}
+_SAME_NAMES = ("relu", "relu6", "sigmoid", "tanh", "gelu", "selu", "silu", "softplus", "hard_sigmoid", "hard_swish")
+_NAMED = {
+    **{name: Activation(Function(name.replace("_", "-"))) for name in _SAME_NAMES},
     "linear": Activation(),
-    "relu": Activation(Function.RELU),
-    "relu6": Activation(Function.RELU6),
     "leaky_relu": Activation(Function.LEAKY_RELU, 0.2),
-    "sigmoid": Activation(Function.SIGMOID),
-    "tanh": Activation(Function.TANH),
-    "softmax": Head.SOFTMAX,
-    "softmax_v2": Head.SOFTMAX,
-    "log_softmax": Head.LOG_SOFTMAX,
-    "log_softmax_v2": Head.LOG_SOFTMAX,
+    "elu": Activation(Function.ELU, 1.0),
+    "swish": Activation(Function.SILU),
+    "hard_silu": Activation(Function.HARD_SWISH),
 }
+_HEADS = {"softmax": Head.SOFTMAX, "log_softmax": Head.LOG_SOFTMAX}
+BEFORE_KERAS_3 = "(before Keras 3)"  # a key that we add to a layer's configuration, since hard_sigmoid changed then
 
 
 def class_of(layer: Config) -> str:
-    """The class's name, marked if it is not Keras's own: a user's class may be called Dense too."""
+    """The class's name, marked if it is not a library's own: a user's class may be called Dense too."""
     module, name = layer.get("module", "keras") or "", layer["class_name"]
+    if module.split(".")[0] in ("qkeras", "HGQ") or name.startswith("HGQ>"):
+        return str(name).rpartition(">")[2]
     return str(name) if module.split(".")[0] in ("keras", "tf_keras", "tensorflow") else f"custom layer {name}"
 
 
 def _refuse(config: Config, what: object) -> InputError:
-    return InputError(
-        f"layer {config.get('name')} uses {what}, which is not supported. "
-        "Select the layers before or after it with --to or --from."
-    )
+    return InputError(f"layer {config.get('name')} uses {what}, which is not supported.")
 
 
 def _activation(config: Config) -> list[Step]:
-    given = config.get("activation") or "linear"
+    given, name = config.get("activation") or "linear", config.get("name", "")
+    if quantisers.is_quantiser(given):
+        return quantisers.quantised_activation(name, given)
     if isinstance(given, Mapping):
-        if class_of(given) in ("ReLU", "LeakyReLU", "Softmax"):
+        if class_of(given) in ("ReLU", "LeakyReLU", "ELU", "Softmax"):
             return STEPS[class_of(given)](given["config"], [])
         # A function that is not one of Keras's own is stored with its module.
         is_builtin = str(given.get("module")).startswith(("keras", "tensorflow"))
-        given = given["config"] if is_builtin else f"{given.get('class_name')} {given.get('registered_name')}"
+        given = (
+            given["config"] if is_builtin else f"{given.get('class_name')} {given.get('registered_name', '')}".strip()
+        )
+    if isinstance(given, str) and given.removesuffix("_v2") in _HEADS:
+        return [of.Softmax(name, _HEADS[given.removesuffix("_v2")])]
+    if given == "hard_sigmoid" and config.get(BEFORE_KERAS_3):
+        return of.hard_sigmoid(name, 0.2, 0.5)
+    if given == "relu1":
+        return of.clip(name, 0, 1)
     if not isinstance(given, str) or given not in _NAMED:
         raise _refuse(config, f"the activation {given}")
     return [_NAMED[given]]
@@ -65,12 +80,103 @@ def _expect(config: Config, weights: Weights, count: int) -> None:
         )
 
 
-def _dense(config: Config, weights: Weights) -> list[Step]:
-    _expect(config, weights, 1 + bool(config.get("use_bias", config.get("bias", True))))
-    name, units = config["name"], config.get("units", config.get("output_dim"))
+def _is_channels_first(config: Config) -> bool:
+    if config.get("dim_ordering") == "th":
+        raise _refuse(config, "Theano's order, in which the kernels may be flipped")
+    return config.get("data_format") == "channels_first"
+
+
+def _sizes(given: Any) -> tuple[int, ...]:
+    return tuple(np.ravel(given).tolist())
+
+
+def _sweep(config: Config, usual_strides: Any = 1) -> Sweep:
+    strides = next(
+        (config[key] for key in ("strides", "subsample", "subsample_length", "stride") if config.get(key)),
+        usual_strides,
+    )
+    padding = str(config.get("padding") or config.get("border_mode") or "valid").upper()
+    if padding not in Padding.__members__:
+        raise _refuse(config, f"{padding.lower()} padding")
+    return Sweep(
+        _sizes(strides), _sizes(config.get("dilation_rate") or 1), Padding[padding], _is_channels_first(config)
+    )
+
+
+def _kernel(config: Config, values: NDArray[Any], part: str = "kernel") -> Kernel:
+    return quantised_weights(config["name"], values, config.get(f"{part}_quantizer"), is_kernel=True)
+
+
+def _after_kernels(config: Config, weights: Weights, kernels: int) -> list[Step]:
+    _expect(config, weights, kernels + bool(config.get("use_bias", config.get("bias", True))))
+    name, axis = config["name"], 1 if _is_channels_first(config) else -1
+    biases = (
+        quantised_weights(name, each, config.get("bias_quantizer"), is_kernel=False).values
+        for each in weights[kernels:]
+    )
+    return [*(Affine(name, offset=each, axis=axis) for each in biases), *_activation(config)]
+
+
+def _dense(config: Config, weights: Weights, kernel: Callable[[Config, NDArray[Any]], Kernel] = _kernel) -> list[Step]:
+    after, name, units = (
+        _after_kernels(config, weights, 1),
+        config["name"],
+        config.get("units", config.get("output_dim")),
+    )
     if weights[0].shape[1:] != (units,):
         raise InputError(f"layer {name} has {units} units, but its weights are {weights[0].shape}. Give its own.")
-    return [Linear(name, weights[0]), *(Affine(name, offset=bias) for bias in weights[1:]), *_activation(config)]
+    return [of.Linear(name, kernel(config, weights[0])), *after]
+
+
+def _two_levels(config: Config, values: NDArray[Any]) -> Kernel:
+    return Kernel.of(np.where(values > 0, config["H"], -config["H"]), config["H"])
+
+
+def _three_levels(config: Config, values: NDArray[Any]) -> Kernel:
+    return Kernel.of(np.clip(np.rint(values / config["H"]), -1, 1) * config["H"], config["H"])
+
+
+def _convolution(config: Config, weights: Weights) -> list[Step]:
+    after = _after_kernels(config, weights, 1)
+    # Keras 1 keeps a 1-D kernel as an image one column wide.
+    values = weights[0].squeeze(1) if "filter_length" in config else weights[0]
+    return [of.Convolve(config["name"], _kernel(config, values), _sweep(config)), *after]
+
+
+def _depthwise(config: Config, weights: Weights) -> list[Step]:
+    after = _after_kernels(config, weights, 1)
+    return [of.Convolve(config["name"], _kernel(config, weights[0], "depthwise").depthwise(), _sweep(config)), *after]
+
+
+def _separable(config: Config, weights: Weights) -> list[Step]:
+    after, name, sweep = _after_kernels(config, weights, 2), config["name"], _sweep(config)
+    return [
+        of.Convolve(f"{name} (depthwise)", _kernel(config, weights[0], "depthwise").depthwise(), sweep),
+        of.Convolve(name, _kernel(config, weights[1], "pointwise"), Sweep(channels_first=sweep.channels_first)),
+        *after,
+    ]
+
+
+def _pool(kind: Kind, config: Config, _: Weights) -> list[Step]:
+    sizes = _sizes(config.get("pool_size") or config["pool_length"])
+    return [of.Pool(config["name"], kind, sizes, _sweep(config, sizes))]
+
+
+def _global_pool(kind: Kind, config: Config, _: Weights) -> list[Step]:
+    pool = of.Pool(config["name"], kind, None, Sweep(channels_first=_is_channels_first(config)))
+    return [pool] if config.get("keepdims") else [pool, of.Reshape()]
+
+
+def _zero_padding(rank: int, config: Config, _: Weights) -> list[Step]:
+    given = np.array(config["padding"])
+    borders = np.broadcast_to(given[:, None] if rank == 2 and given.ndim == 1 else given, (rank, 2)).tolist()
+    return [
+        of.Pad(config["name"], [(0, 0), (0, 0), *borders] if _is_channels_first(config) else [(0, 0), *borders, (0, 0)])
+    ]
+
+
+def _axis(config: Config) -> int:
+    return int(np.ravel(-1 if config.get("axis") is None else config["axis"])[-1])
 
 
 def _batch_norm(config: Config, weights: Weights) -> list[Step]:
@@ -79,43 +185,77 @@ def _batch_norm(config: Config, weights: Weights) -> list[Step]:
     names = ["gamma"] * bool(config.get("scale", True)) + ["beta"] * bool(config.get("center", True))
     _expect(config, weights, len(names) + 2)
     stored = dict(zip([*names, "mean", "variance"], weights, strict=True))
-    return [batch_norm(config["name"], epsilon=config["epsilon"], **stored)]
+    return [batch_norm(config["name"], epsilon=config["epsilon"], axis=_axis(config), **stored)]
 
 
 def _normalization(config: Config, weights: Weights) -> list[Step]:
     mean, variance = (config["mean"], config["variance"]) if config.get("mean") is not None else weights[:2]
-    mean, variance = (each["config"]["value"] if isinstance(each, Mapping) else each for each in (mean, variance))
-    mean, deviation = (np.asarray(mean, np.float64), np.maximum(np.sqrt(np.asarray(variance, np.float64)), 1e-7))
+    mean, deviation = array_of(mean), np.maximum(np.sqrt(array_of(variance)), 1e-7)
     if config.get("invert"):
-        return [Affine(config["name"], deviation, mean)]
-    return [Affine(config["name"], 1 / deviation, -mean / deviation)]
+        return [Affine(config["name"], deviation, mean, _axis(config))]
+    return [Affine(config["name"], 1 / deviation, -mean / deviation, _axis(config))]
 
 
 def _relu(config: Config, _: Weights) -> list[Step]:
     limit, slope = config.get("max_value"), config.get("negative_slope") or 0
-    if config.get("threshold") or limit not in (None, 6) or (limit and slope):
+    if config.get("threshold") or (limit is not None and (slope or not limit)):
         raise _refuse(config, f"a ReLU with max_value {limit} and threshold {config.get('threshold')}")
-    return [Activation(Function.LEAKY_RELU, slope) if slope else _NAMED["relu6" if limit else "relu"]]
+    return [Activation(Function.LEAKY_RELU, slope)] if slope else of.clip(config["name"], 0, limit or np.inf)
 
 
 def _flatten(config: Config, _: Weights) -> list[Step]:
-    if config.get("data_format") == "channels_first":
-        raise _refuse(config, "channels_first, which reorders its inputs")
-    return []
+    last = of.Rearrange(config["name"], lambda values: np.moveaxis(values, 1, -1))
+    return [last, of.Reshape()] if _is_channels_first(config) else [of.Reshape()]
 
 
-STEPS: dict[str, Callable[[Config, Weights], list[Step]]] = {
-    **dict.fromkeys(PASSES, lambda config, _: []),
-    "Flatten": _flatten,
+def _each_step(config: Config, weights: Weights) -> list[Step]:
+    if (inner := class_of(config["layer"])) not in ("Dense", "QDense", "Activation"):
+        raise _refuse(config, f"TimeDistributed {inner}")
+    return STEPS[inner](config["layer"]["config"], weights)
+
+
+Reader = Callable[[Config, Weights], list[Step]]
+_POOLS = {"Max": Kind.MAX, "Average": Kind.AVERAGE}
+_WEIGHTED: dict[str, Reader] = {
     "Dense": _dense,
-    "Activation": lambda config, _: _activation(config),
-    "BatchNormalization": _batch_norm,
-    "BatchNormalizationV1": _batch_norm,
+    **{f"{name}{rank}D": _convolution for name in ("Conv", "Convolution") for rank in (1, 2)},
+    **{f"DepthwiseConv{rank}D": _depthwise for rank in (1, 2)},
+    **{f"SeparableConv{rank}D": _separable for rank in (1, 2)},
+}
+# Layers that Keras can't build alone, and the library that can.
+LIBRARIES = {
+    **{f"Q{name}": "qkeras" for name in (*_WEIGHTED, "Activation")},
+    "FixedPointQuantizer": "HGQ",
+    **dict.fromkeys(("BinaryDense", "TernaryDense"), ""),
+}
+LAYERS: dict[str, Reader] = {
+    **_WEIGHTED,
+    **{f"Q{name}": reader for name, reader in _WEIGHTED.items()},
+    "BinaryDense": partial(_dense, kernel=_two_levels),
+    "TernaryDense": partial(_dense, kernel=_three_levels),
+    "TimeDistributed": _each_step,
+    **{f"{name}Pooling{rank}D": partial(_pool, kind) for name, kind in _POOLS.items() for rank in (1, 2)},
+    **{f"Global{name}Pooling{rank}D": partial(_global_pool, kind) for name, kind in _POOLS.items() for rank in (1, 2)},
+}
+STEPS: dict[str, Reader] = {
+    **LAYERS,
+    **dict.fromkeys((*_RESTING, "Add"), lambda config, _: []),
+    **{f"ZeroPadding{rank}D": partial(_zero_padding, rank) for rank in (1, 2)},
+    **dict.fromkeys(("Activation", "QActivation"), lambda config, _: _activation(config)),
+    **dict.fromkeys(("BatchNormalization", "BatchNormalizationV1"), _batch_norm),
+    "Flatten": _flatten,
+    "Reshape": lambda config, _: [of.Reshape((1, *config["target_shape"]))],
+    "Permute": lambda config, _: [of.transposition(config["name"], (0, *config["dims"]))],
     "Normalization": _normalization,
-    "Rescaling": lambda config, _: [Affine(config["name"], config["scale"], config.get("offset", 0.0))],
+    "Rescaling": lambda config, _: [
+        Affine(config["name"], array_of(config["scale"]), array_of(config.get("offset", 0.0)))
+    ],
     "ReLU": _relu,
     "LeakyReLU": lambda config, _: [
         Activation(Function.LEAKY_RELU, config.get("negative_slope", config.get("alpha", 0.3)))
     ],
-    "Softmax": lambda config, _: [Head.SOFTMAX],
+    "PReLU": lambda config, weights: [of.Slopes(config["name"], weights[0])],
+    "ELU": lambda config, _: [Activation(Function.ELU, config.get("alpha", 1.0))],
+    "Softmax": lambda config, _: [of.Softmax(config.get("name", ""), Head.SOFTMAX, _axis(config))],
+    "FixedPointQuantizer": quantisers.fixed_point_quantiser,
 }

@@ -2,10 +2,7 @@
 
 import json
 import re
-import shutil
-import tempfile
 import zipfile
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,13 +12,14 @@ from pyexport.importers.companions import find_beside
 from pyexport.importers.interface import Imported, ImportOptions, ModelFile
 from pyexport.importers.keras.graph import Place, import_keras, layers_of
 from pyexport.importers.keras.layers import Config, Weights
-from pyexport.importers.keras.weights import HDF5_MAGIC, KerasWeights, read_weights
+from pyexport.importers.keras.loading import CONFIG, WEIGHTS, load
+from pyexport.importers.keras.weights import KerasWeights, as_one_file, is_hdf5, read_weights
 from pyexport.importers.weights.bare import import_weights
-from pyexport.support import limits
+from pyexport.support import files, limits
 from pyexport.support.errors import InputError
 from pyexport.support.tensorflow_runtime import load_keras
 
-_CONFIG, _WEIGHTS = "config.json", "model.weights.h5"
+_SHARDS = "model.weights.json"
 # Keras 3 names each layer of a weights file after its class, so one that we can't do without shows.
 _PLAIN_CLASSES = re.compile(
     r"(dense|input_layer|flatten|reshape|\w*dropout|gaussian_noise|activation|re_lu|leaky_re_lu|softmax"
@@ -29,31 +27,20 @@ _PLAIN_CLASSES = re.compile(
 )
 
 
-def _head(path: Path, size: int) -> bytes:
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(size)
-
-
-def _is_hdf5(path: Path) -> bool:
-    return _head(path, len(HDF5_MAGIC)) == HDF5_MAGIC
-
-
 def is_json(path: Path) -> bool:
-    head = _head(path, 1 << 16).lstrip(b"\xef\xbb\xbf \t\r\n")
+    head = files.head(path, 1 << 16).lstrip(b"\xef\xbb\xbf \t\r\n")
     return head.startswith((b"{", b'"{')) and b"class_name" in head
 
 
 def _is_archive(path: Path) -> bool:
-    if _head(path, 2) != b"PK" or not zipfile.is_zipfile(path):
+    if files.head(path, 2) != b"PK" or not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:
-        return _CONFIG in archive.namelist()
+        return CONFIG in archive.namelist()
 
 
 def matches(path: Path) -> bool:
-    return _is_hdf5(path) or is_json(path) or _is_archive(path) or (path / _WEIGHTS).is_file()
+    return is_hdf5(path) or is_json(path) or _is_archive(path) or (path / WEIGHTS).is_file() or bool(_shard_index(path))
 
 
 def _parse(text: str | bytes) -> Config:
@@ -64,10 +51,10 @@ def _parse(text: str | bytes) -> Config:
 
 
 def belong_together(architecture: Path, weights: Path) -> bool:
-    if not is_json(architecture) or not _is_hdf5(weights):
+    if not is_json(architecture) or not is_hdf5(weights):
         return False
     try:
-        stored, layers = read_weights(weights), layers_of(_parse(architecture.read_bytes()))
+        stored, layers = read_weights(_whole(weights)), layers_of(_parse(architecture.read_bytes()))
         names = {layer["config"].get("name") for layer in layers}
     except (InputError, OSError, ValueError, KeyError, TypeError):
         return False
@@ -79,27 +66,25 @@ def belong_together(architecture: Path, weights: Path) -> bool:
     )
 
 
-def _loader(config: Config, weights: Path | bytes, by_name: bool) -> Callable[[Any], Any]:
-    """Has Keras load a private copy that holds the checked configuration, the weights and nothing else."""
+def _shard_names(index: bytes) -> list[str]:
+    named = json.loads(index)["weight_map"].values()
+    return sorted({Path(name).name for each in named for name in ([each] if isinstance(each, str) else each)})
 
-    def load(keras: Any) -> Any:
-        import h5py
 
-        with tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder, _WEIGHTS)
-            copy.write_bytes(weights) if isinstance(weights, bytes) else shutil.copyfile(weights, copy)
-            whole = Path(folder, "model.h5" if by_name else "model.keras")
-            if by_name:
-                with h5py.File(copy, "r") as source, h5py.File(whole, "w") as target:
-                    source.copy(source.get("model_weights", source), target, "model_weights")
-                    target.attrs["model_config"] = json.dumps(config)
-            else:
-                with zipfile.ZipFile(whole, "w") as archive:
-                    archive.writestr(_CONFIG, json.dumps(config))
-                    archive.write(copy, _WEIGHTS)
-            return keras.saving.load_model(whole, compile=False, safe_mode=True)
+def _shard_index(path: Path) -> Path | None:
+    """The file that lists the shards of a model's weights, given it or any of them."""
+    index = path.with_name(re.sub(r"_\d{5}\.weights\.h5$", ".weights.json", path.name))
+    if index.name.endswith(".weights.json") and index != path and not index.is_file():
+        raise InputError(f"{path.name} is one shard of a model's weights. Copy {index.name} and the others beside it.")
+    return index if index.name.endswith(".weights.json") and b"weight_map" in files.head(index, 1 << 16) else None
 
-    return load
+
+def _whole(weights: Path) -> Path | bytes:
+    index = _shard_index(weights)
+    parts = [index.with_name(name) for name in _shard_names(index.read_bytes())] if index else [weights]
+    if missing := [each.name for each in parts if not each.is_file()]:
+        raise InputError(f"{missing[0]}, a shard of the weights, is missing. Copy every shard.")
+    return as_one_file(parts)
 
 
 def _weights_alone(stored: KerasWeights, options: ImportOptions) -> Imported:
@@ -122,29 +107,33 @@ def _model_file(name: str, config: Config | None, weights: Path | bytes) -> Mode
     if config is None:
         return ModelFile(name, "HDF5 weights", stored.tensors, partial(_weights_alone, stored))
     config = {key: value for key, value in config.items() if key != "compile_config"}
-    load = _loader(config, weights, stored.by_name)
-    return ModelFile(name, "Keras model", stored.tensors, partial(import_keras, config, stored.at, load))
+    loader = partial(load, config, weights, stored.by_name)
+    return ModelFile(name, "Keras model", stored.tensors, partial(import_keras, config, stored.at, loader))
 
 
 def read_pair(architecture: Path, weights: Path) -> ModelFile:
-    if not is_json(architecture) or not _is_hdf5(weights):
+    if not is_json(architecture) or not (is_hdf5(weights) or _shard_index(weights)):
         raise InputError(f"--weights pairs a JSON architecture with HDF5 weights, and {weights} is not such a pair.")
-    file = _model_file(weights.name, _parse(architecture.read_bytes()), weights)
+    file = _model_file(weights.name, _parse(architecture.read_bytes()), _whole(weights))
     return replace(file, notices=(f"The architecture is from {architecture.name}, the weights from {weights.name}.",))
 
 
 def read(path: Path) -> ModelFile:
     if path.is_dir():
-        return read(path / _WEIGHTS)
+        return read(path / WEIGHTS)
     if _is_archive(path):
         with zipfile.ZipFile(path) as archive:
             limits.check(path.name, sum(each.file_size for each in archive.infolist()), limits.MODEL_BYTES, "bytes")
-            return replace(_model_file(path.name, _parse(archive.read(_CONFIG)), archive.read(_WEIGHTS)), record=path)
+            names = _shard_names(archive.read(_SHARDS)) if _SHARDS in archive.namelist() else [WEIGHTS]
+            whole = as_one_file([archive.read(name) for name in names])
+            return replace(_model_file(path.name, _parse(archive.read(CONFIG)), whole), record=path)
     if is_json(path):
-        if weights := find_beside(path, partial(belong_together, path)):
+        if weights := find_beside(
+            path, lambda each: belong_together(path, each) and not re.search(r"_(?!00000)\d{5}\.", each.name)
+        ):
             return read_pair(path, weights)
         raise InputError(f"{path} is an architecture, and no weights for it are beside it. Give them with --weights.")
-    file = _model_file(path.name, None, path)
+    file = _model_file((_shard_index(path) or path).name, None, _whole(path))
     if file.kind == "HDF5 weights" and (architecture := find_beside(path, lambda each: belong_together(each, path))):
         return read_pair(architecture, path)
     return file
@@ -161,5 +150,5 @@ def read_live(model: Any) -> ModelFile:
         raise InputError("the Keras model has no weights yet. Build or train it first.")
     config = load_keras().saving.serialize_keras_object(model)
     tensors = {weight.path: weight.numpy() for weight in model.weights}
-    build = partial(import_keras, config, weights_at, lambda _: model, trusted=True)
+    build = partial(import_keras, config, weights_at, lambda *_: model, trusted=True)
     return ModelFile(model.name, "live Keras model", tensors, build)

@@ -2,20 +2,29 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyexport.importers.interface import Tensors
 from pyexport.importers.keras.graph import Place
 from pyexport.importers.keras.layers import Weights
-from pyexport.support import limits
+from pyexport.support import files, limits
+from pyexport.support.arrays import from_bfloat16
 from pyexport.support.errors import InputError
 
-HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
+_HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
+_OLD_LAYERS = "_layer_checkpoint_dependencies"
+
+
+def is_hdf5(path: Path) -> bool:
+    return files.head(path, len(_HDF5_MAGIC)) == _HDF5_MAGIC
 
 
 def _text(value: Any) -> str:
@@ -45,6 +54,15 @@ def _members(group: Any, path: str = "") -> Iterator[tuple[str, Any]]:
             yield from _members(member, inner + "/")
 
 
+def _is_bfloat16(dataset: Any) -> bool:
+    return bool(dataset.attrs.get("dtype") == "bfloat16")
+
+
+def _values(dataset: Any) -> NDArray[Any]:
+    values = np.asarray(dataset[()])
+    return from_bfloat16(values.view("<u2")) if _is_bfloat16(dataset) else values
+
+
 @dataclass(frozen=True, eq=False)
 class KerasWeights:
     tensors: Tensors
@@ -57,8 +75,47 @@ class KerasWeights:
             names = self.layers.get(path[0].name, [])
             names = [name for name in names if len(path) == 1 or path[-1].name in name.split("/")[1:]]
         else:
-            names = self.layers.get("/".join(place.key for place in path), [])
+            key = "/".join(place.key for place in path)
+            names = self.layers.get(key) or self.layers.get(f"{key}/layer", [])
         return [self.tensors[name] for name in names]
+
+
+def _renumbered(names: Iterable[str]) -> dict[str, str]:
+    """Keras 2.13 and earlier count most layers twice, so their dense layers are dense, dense_2, dense_4."""
+    paths = {name: name.replace(_OLD_LAYERS, "layers").split("/") for name in names}
+    for depth in range(1, max(map(len, paths.values()))):
+        siblings = defaultdict(set)
+        deep = [parts for parts in paths.values() if len(parts) > depth and parts[depth - 1] == "layers"]
+        stems = [(*parts[:depth], re.sub(r"_\d+$", "", parts[depth])) for parts in deep]
+        for stem, parts in zip(stems, deep, strict=True):
+            siblings[stem].add(parts[depth])
+        for stem, parts in zip(stems, deep, strict=True):
+            place = sorted(siblings[stem], key=lambda each: (len(each), each)).index(parts[depth])
+            parts[depth] = f"{stem[-1]}_{place}" if place else stem[-1]
+    return {name: "/".join(parts) for name, parts in paths.items()}
+
+
+def as_one_file(parts: Sequence[Path | bytes]) -> Path | bytes:
+    """The shards of a model's weights, or a file in the layout of Keras 2.13, as Keras 3 would save them whole."""
+    import h5py
+
+    with ExitStack() as opened:
+        sources = [
+            opened.enter_context(h5py.File(io.BytesIO(each) if isinstance(each, bytes) else each, "r"))
+            for each in parts
+        ]
+        members = {name: each for file in sources for name, each in _members(file)}
+        is_old = any(name.startswith(_OLD_LAYERS) for name in members)
+        if len(parts) == 1 and not is_old:
+            return parts[0]
+        limits.check_shapes("the file", (each.shape for each in members.values() if isinstance(each, h5py.Dataset)))
+        with h5py.File(whole := io.BytesIO(), "w") as target:
+            for name, place in (_renumbered(members) if is_old else {name: name for name in members}).items():
+                if isinstance(members[name], h5py.Dataset):
+                    target[place] = members[name][()]
+                else:
+                    target.require_group(place)
+        return whole.getvalue()
 
 
 def read_weights(source: Path | bytes) -> KerasWeights:
@@ -67,9 +124,9 @@ def read_weights(source: Path | bytes) -> KerasWeights:
     with h5py.File(io.BytesIO(source) if isinstance(source, bytes) else source, "r") as file:
         members = dict(_members(file))
         datasets = {name: each for name, each in members.items() if isinstance(each, h5py.Dataset)}
-        datasets = {name: each for name, each in datasets.items() if each.dtype.kind in "fiub"}
+        datasets = {name: each for name, each in datasets.items() if each.dtype.kind in "fiub" or _is_bfloat16(each)}
         limits.check_shapes("the file", (each.shape for each in datasets.values()))
-        tensors = {name.removeprefix("model_weights/"): np.asarray(each[()]) for name, each in datasets.items()}
+        tensors = {name.removeprefix("model_weights/"): _values(each) for name, each in datasets.items()}
         root = file.get("model_weights", file)
         config = _text(file.attrs["model_config"]) if "model_config" in file.attrs else None
         if listed := _names(root, "layer_names"):
@@ -78,7 +135,7 @@ def read_weights(source: Path | bytes) -> KerasWeights:
 
     layers = {}
     for name in members:
-        if re.fullmatch(r"((layers|_layer_checkpoint_dependencies)/[^/]+/)+vars", name):
+        if re.fullmatch(r"(layers/[^/]+/)+(layer/)?vars", name):
             own = [each for each in tensors if each.rpartition("/")[0] == name]
-            layers["/".join(name.split("/")[1::2])] = sorted(own, key=lambda each: (len(each), each))
+            layers[re.sub(r"(^|(?<=/))layers/|/vars$", "", name)] = sorted(own, key=lambda each: (len(each), each))
     return KerasWeights(tensors, layers, False, config)

@@ -109,14 +109,16 @@ def _choose_weights(variables: Tensors, ema: bool) -> tuple[Tensors, tuple[str, 
 
 def _graph_with(graph_def: Any, variables: Tensors) -> TfGraph:
     def value(name: str) -> NDArray[Any]:
-        key = keys.get(name, name)
+        key, part = keys.get(name, (name, ()))
         if key not in variables:
             raise InputError(f"the graph uses variable {name}, but no value is stored for it. Save the model again.")
-        return variables[key]
+        return np.asarray(variables[key][part])
 
+    keys: dict[str, tuple[str, tuple[slice, ...]]] = {}
     graph = TfGraph(graph_def, value)
-    inline_functions(graph, graph_def.library)
-    keys = graph.checkpoint_keys()
+    with_saver = graph.copy()
+    inline_functions(with_saver, graph.library)
+    keys = with_saver.checkpoint_keys()
     return graph
 
 

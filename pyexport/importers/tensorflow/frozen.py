@@ -5,7 +5,6 @@ from typing import Any
 
 from pyexport.importers import protobufs
 from pyexport.importers.interface import Imported, ImportOptions, ModelFile, Tensors
-from pyexport.importers.tensorflow.functions import inline_functions
 from pyexport.importers.tensorflow.graph import TfGraph
 from pyexport.importers.tensorflow.nodes import import_graph
 from pyexport.support import limits
@@ -40,8 +39,6 @@ def read(path: Path) -> ModelFile:
     graph_def = parse_message(path, tensorflow().compat.v1.GraphDef)
 
     def build(options: ImportOptions) -> Imported:
-        graph = TfGraph(graph_def, _not_frozen)
-        inline_functions(graph, graph_def.library)
-        return import_graph(graph, options)
+        return import_graph(TfGraph(graph_def, _not_frozen), options)
 
     return ModelFile(path.name, "frozen TensorFlow graph", constants_of(graph_def), build)

@@ -4,7 +4,8 @@ Only arithmetic is ever run. The file's own restore, initialiser and I/O operati
 variables become constants, and control dependencies are dropped.
 """
 
-from collections.abc import Callable, Iterator
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -19,6 +20,7 @@ from pyexport.support.tensorflow_runtime import silenced, tensorflow
 
 VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 COPIES = {"Identity", "ReadVariableOp", "StopGradient", "Snapshot", "CheckNumerics", "EnsureShape"}
+_BOOL = 10  # DT_BOOL
 SHAPES = {"Shape", "ShapeN", "Size", "Rank"}
 _ARITHMETIC = {
     *SHAPES,
@@ -26,7 +28,21 @@ _ARITHMETIC = {
     *("GatherV2", "Reshape", "Squeeze", "ExpandDims", "Transpose", "BroadcastTo", "ZerosLike", "OnesLike"),
     *("MatMul", "BatchMatMulV2", "BiasAdd", "Add", "AddV2", "Sub", "Mul", "RealDiv", "Div", "Neg", "Square"),
     *("Sqrt", "Rsqrt", "Maximum", "Minimum", "Relu", "Relu6", "LeakyRelu", "Sigmoid", "Tanh"),
-    *("Softmax", "LogSoftmax"),
+    *("Softmax", "LogSoftmax", "Elu", "Selu", "Softplus", "Erf", "Erfc", "Pow", "Exp", "Abs", "AddN", "ClipByValue"),
+    *(
+        "Conv2D",
+        "DepthwiseConv2dNative",
+        "MaxPool",
+        "AvgPool",
+        "Mean",
+        "Max",
+        "Pad",
+        "SpaceToBatchND",
+        "BatchToSpaceND",
+    ),
+    *("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", "FloorMod", "FloorDiv", "Unpack", "Switch"),
+    *("LogicalNot", "LogicalAnd", "LogicalOr", "Equal", "NotEqual", "Greater", "GreaterEqual", "Less", "LessEqual"),
+    *("Select", "SelectV2", "Floor", "RandomUniform", "PlaceholderWithDefault"),
 }
 
 
@@ -36,6 +52,18 @@ def tensor_name(reference: str) -> str:
 
 def node_name(tensor: str) -> str:
     return tensor.partition(":")[0]
+
+
+def _slices(part: str) -> tuple[slice, ...]:
+    """A partitioned variable's part: the whole shape, then a start and a length for each axis.
+
+    >>> _slices("4 6 2,2:-"), _slices("")
+    ((slice(2, 4, None), slice(None, None, None)), ())
+    """
+    spans = (
+        [int(each) for each in span.split(",") if each != "-"] for span in part.rpartition(" ")[2].split(":") if span
+    )
+    return tuple(slice(span[0], sum(span)) if span else slice(None) for span in spans)
 
 
 @contextmanager
@@ -54,11 +82,25 @@ class TfGraph:
             node.name: [tensor_name(each) for each in node.input if not each.startswith("^")] for node in graph_def.node
         }
         self._variable_value = variable_value
-        self._versions = graph_def.versions
+        self._versions, self.library = graph_def.versions, graph_def.library
         self.renamed: dict[str, str] = {}
+        self.overrides_flags = False  # whether one whose default is true is taken as false too
         missing = {node_name(each) for inputs in self.inputs.values() for each in inputs} - set(self.nodes)
         if missing:
             raise InputError(f"the graph is damaged: it uses {min(missing)}, which it lacks. Save it again.")
+
+    def copy(self) -> "TfGraph":
+        twin = copy.copy(self)
+        twin.nodes, twin.inputs = dict(self.nodes), {name: list(each) for name, each in self.inputs.items()}
+        return twin
+
+    def is_flag(self, tensor: str) -> bool:
+        """Whether it is a truth value that the caller may give, as "training" is."""
+        node = self.nodes[node_name(tensor)]
+        return node.op in ("Placeholder", "PlaceholderWithDefault") and node.attr["dtype"].type == _BOOL
+
+    def is_taken_as_false(self, tensor: str) -> bool:
+        return self.is_flag(tensor) and (self.op(tensor) == "Placeholder" or self.overrides_flags)
 
     def op(self, tensor: str) -> str:
         return str(self.nodes[node_name(tensor)].op)
@@ -92,15 +134,18 @@ class TfGraph:
             inputs[:] = [renamed.get(each, each) for each in inputs]
         self.renamed = renamed
 
-    def checkpoint_keys(self) -> dict[str, str]:
-        """Each variable's name in the checkpoint, as the graph's own saver pairs them."""
-        keys: dict[str, str] = {}
+    def checkpoint_keys(self) -> dict[str, tuple[str, tuple[slice, ...]]]:
+        """Each variable's name in the checkpoint and the part of that which it is, as the graph's saver has them."""
+        keys: dict[str, tuple[str, tuple[slice, ...]]] = {}
         for name, node in self.nodes.items():
             if node.op in ("Assign", "AssignVariableOp"):
                 variable, value = (self.origin(each) for each in self.inputs[name][:2])
                 if self.op(value) == "RestoreV2":
-                    saved = self.constant(self.operands(value)[1])
-                    keys.setdefault(variable, saved[int(value.partition(":")[2] or 0)].decode())
+                    key, part = (
+                        self.constant(each)[int(value.partition(":")[2] or 0)].decode()
+                        for each in self.operands(value)[1:3]
+                    )
+                    keys.setdefault(variable, (key, _slices(part)))
         return keys
 
     def constant(self, tensor: str) -> NDArray[Any]:
@@ -114,9 +159,14 @@ class TfGraph:
         with self._session(tensor) as (session, result, _):
             return np.asarray(session.run(result))
 
-    def run(self, start: str, end: str, samples: Floats) -> NDArray[Any]:
+    def run(self, start: str, end: str, shape: Sequence[int], samples: Floats) -> NDArray[Any]:
         with self._session(end, start) as (session, result, fed):
-            return run_singly(lambda sample: session.run(result, {fed: sample}), self.shape(start), samples)
+            return run_singly(lambda sample: session.run(result, {fed: sample}), shape, samples)
+
+    def value_for_one(self, tensor: str, start: str, shape: Sequence[int]) -> NDArray[Any]:
+        """Of something that depends only on the shapes of samples."""
+        with self._session(tensor, start) as (session, result, fed):
+            return np.asarray(session.run(result, {fed: np.zeros(shape)}))
 
     def shape(self, tensor: str) -> list[int]:
         node = self.nodes[node_name(tensor)]
@@ -155,20 +205,19 @@ class TfGraph:
         result = reference(wanted)
         while pending:
             node = self.nodes[pending.pop()]
-            copy = part.node.add(name=node.name, op=node.op)
-            if node.op in VARIABLES:
-                value = tf.make_tensor_proto(self._variable_value(node.name))
-                copy.op, copy.attr["dtype"].type = "Const", value.dtype
-                copy.attr["value"].tensor.CopyFrom(value)
+            added = part.node.add(name=node.name, op=node.op)
+            if node.op in VARIABLES or self.is_taken_as_false(node.name):
+                value = tf.make_tensor_proto(self._variable_value(node.name) if node.op in VARIABLES else False)
+                added.op, added.attr["dtype"].type = "Const", value.dtype
+                added.attr["value"].tensor.CopyFrom(value)
             elif node.op in _ARITHMETIC:
-                copy.input.extend(map(reference, self.inputs[node.name]))
+                added.input.extend(map(reference, self.inputs[node.name]))
                 for key in node.attr:
                     if not key.startswith("_"):
-                        copy.attr[key].CopyFrom(node.attr[key])
+                        added.attr[key].CopyFrom(node.attr[key])
             else:
                 raise InputError(
-                    f"the model depends on {node.name} ({node.op}), which is not plain arithmetic on stored "
-                    "values. Select the MLP with --from and --to."
+                    f"the model depends on {node.name} ({node.op}), which is not plain arithmetic on stored values."
                 )
         if fed:
             part.node.add(name=feed_name, op="Placeholder").attr["dtype"].type = self._feed_type(fed).as_datatype_enum

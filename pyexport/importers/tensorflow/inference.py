@@ -1,22 +1,23 @@
 """Removes what a TensorFlow graph does only while training: dropout, and the training side of conditions."""
 
 from pyexport.importers.tensorflow.graph import SHAPES, TfGraph, node_name
+from pyexport.support.errors import InputError
 
 _RANDOM = ("RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2")
-_SETTINGS = ("Placeholder", "PlaceholderWithDefault")
 
 
 def branch_taken(graph: TfGraph, predicate: str) -> bool | None:
-    """A condition's value at inference, where a flag left to the caller means "training". None if computed."""
-    predicate = graph.origin(predicate)
-    if graph.op(predicate) in ("Cast", "Squeeze"):
-        return branch_taken(graph, graph.operands(predicate)[0])
-    if graph.op(predicate) in _SETTINGS:
+    """A condition's value at inference, where a flag with no default means "training". None if samples decide it."""
+    if graph.is_taken_as_false(graph.origin(predicate)):
         return False
-    return bool(graph.constant(predicate).all()) if graph.op(predicate) == "Const" else None
+    try:
+        return bool(graph.constant(predicate).all())
+    except InputError:
+        return None
 
 
-def _resolve_conditions(graph: TfGraph) -> None:
+def _close_dead_branches(graph: TfGraph) -> dict[str, str]:
+    """Gives the switches that were settled, each with its source."""
     dead: set[str] = set()
     switches = {}
     for name, node in graph.nodes.items():
@@ -41,6 +42,10 @@ def _resolve_conditions(graph: TfGraph) -> None:
         elif name in dead and name not in switches:
             graph.bypass(name, name)
             graph.nodes[name].op, graph.inputs[name] = "NoOp", []
+    return switches
+
+
+def _remove_switches(graph: TfGraph, switches: dict[str, str]) -> None:
     for name, source in switches.items():
         graph.bypass(name, source)
     for inputs in graph.inputs.values():
@@ -54,24 +59,41 @@ def _is_random(graph: TfGraph, tensor: str, depth: int = 6) -> bool:
     return depth > 0 and op not in SHAPES and any(_is_random(graph, each, depth - 1) for each in graph.operands(tensor))
 
 
-def _remove_dropout(graph: TfGraph) -> int:
+def _drops_nothing(graph: TfGraph, rescaling: str) -> bool:
+    try:
+        return bool((graph.constant(graph.operands(rescaling)[1]) == 1).all())
+    except InputError:
+        return False
+
+
+def _remove_dropout(graph: TfGraph, only_live: bool = False) -> bool:
     """Dropout is a scaled copy of a tensor, multiplied by or selected with a random mask."""
-    removed = 0
+    removed = False
     for name, node in list(graph.nodes.items()):
         if node.op not in ("Mul", "SelectV2"):
             continue
         first, second = graph.inputs[name][:2]
         for mask, scaled in ((first, second), (second, first)):
             is_mask = graph.op(mask) in ("Floor", "Cast", "GreaterEqual") and _is_random(graph, mask)
-            if is_mask and graph.op(scaled) in ("Mul", "RealDiv", "Div"):
+            if (
+                is_mask
+                and graph.op(scaled) in ("Mul", "RealDiv", "Div")
+                and not (only_live and _drops_nothing(graph, scaled))
+            ):
                 graph.bypass(name, graph.operands(scaled)[0])
                 graph.bypass(scaled, graph.operands(scaled)[0])
-                removed += 1
+                removed = True
                 break
     return removed
 
 
-def prepare_for_inference(graph: TfGraph) -> list[str]:
-    """Rewrite ``graph`` in place, and return what the user should know."""
-    _resolve_conditions(graph)
-    return ["Dropout was removed from the graph."] if _remove_dropout(graph) else []
+def prepare_for_inference(graph: TfGraph) -> tuple[TfGraph, list[str], list[str]]:
+    """Rewrites ``graph`` in place. Gives the graph for TensorFlow to run, what differs in that, and any notice.
+
+    In that one the switches stay, so TensorFlow gives no answer if a branch was wrongly taken for the live one.
+    """
+    switches = _close_dead_branches(graph)
+    own, changes = graph.copy(), [f"{name} false" for name in graph.nodes if graph.is_taken_as_false(name)]
+    changes += ["its live dropout switched off"] * _remove_dropout(own, only_live=True)
+    _remove_switches(graph, switches)
+    return own, changes, ["Dropout was removed from the graph."] * _remove_dropout(graph)

@@ -2,17 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from pyexport.data.schema import schema_of_input
-from pyexport.importers.graph.chain import Linear, Step, elementwise
-from pyexport.importers.graph.walker import Node, Role, walk
+from pyexport.importers.graph.nodes import Node, Role
+from pyexport.importers.graph.walker import walk
 from pyexport.importers.interface import Framework, Imported, ImportOptions
-from pyexport.importers.tensorflow.graph import COPIES, SHAPES, TfGraph, node_name
+from pyexport.importers.tensorflow.functions import inline_functions
+from pyexport.importers.tensorflow.graph import SHAPES, TfGraph, node_name
 from pyexport.importers.tensorflow.inference import prepare_for_inference
-from pyexport.model.network import Activation, Function, Head
+from pyexport.importers.tensorflow.operations import BFLOAT16, HALF, Operation
 from pyexport.support.errors import InputError
 from pyexport.support.tensorflow_runtime import tensorflow
 
@@ -23,19 +26,15 @@ _READOUTS = re.compile(
 )
 # What hand-written losses and statistics start with. Only a training graph needs this guess.
 _LOSS_OPS = {"Log", "Neg", "Mean", "Sum", "Max", "Min", "ClipByValue", "Minimum", "Select", "SelectV2", "L2Loss"}
-_RESHAPES = {"Reshape", "Squeeze", "ExpandDims"}
-_FUNCTIONS = {"Relu": Function.RELU, "Relu6": Function.RELU6, "Sigmoid": Function.SIGMOID, "Tanh": Function.TANH}
-_HEADS = {"Softmax": Head.SOFTMAX, "LogSoftmax": Head.LOG_SOFTMAX}
-_ELEMENTWISE = {
-    "BiasAdd": "Add",
-    "Add": "Add",
-    "AddV2": "Add",
-    "Sub": "Sub",
-    "Mul": "Mul",
-    "RealDiv": "Div",
-    "Div": "Div",
-}
-_FLOAT_TYPES = {1, 2}  # DT_FLOAT and DT_DOUBLE
+_PRECISIONS = {HALF: 1e-2, BFLOAT16: 5e-2}
+
+
+def _is_feed(graph: TfGraph, name: str) -> bool:
+    """A placeholder with a default is a setting, unless the default is samples or has their shape."""
+    if graph.op(name) == "PlaceholderWithDefault":
+        source = graph.op(graph.origin(graph.operands(name)[0]))
+        return bool(_FEEDS.fullmatch(source)) or len(graph.shape(name)) > 1
+    return bool(_FEEDS.fullmatch(graph.op(name)))
 
 
 def _carriers(graph: TfGraph) -> set[str]:
@@ -45,7 +44,7 @@ def _carriers(graph: TfGraph) -> set[str]:
         for each in inputs:
             users[node_name(each)].append(name)
     found: set[str] = set()
-    pending = [name for name, node in graph.nodes.items() if _FEEDS.fullmatch(node.op)]
+    pending = [name for name in graph.nodes if _is_feed(graph, name)]
     while pending:
         name = pending.pop()
         if name not in found and graph.op(name) not in SHAPES and not _GRADIENTS.search(name):
@@ -54,92 +53,79 @@ def _carriers(graph: TfGraph) -> set[str]:
     return found
 
 
-def _dense_steps(graph: TfGraph, name: str, weights_at: int) -> list[Step]:
-    attributes = graph.nodes[name].attr
-    flags = ("transpose_a", "transpose_b") if graph.op(name) == "MatMul" else ("adj_x", "adj_y")
-    transposed = [flag in attributes and attributes[flag].b for flag in flags]
-    tensor = graph.inputs[name][weights_at]
-    weights = graph.constant(tensor)
-    # Weights on the left multiply column vectors, so they are stored [outputs, inputs].
-    return [Linear(graph.origin(tensor), weights.T if transposed[weights_at] == bool(weights_at) else weights)]
+def _of_shapes(graph: TfGraph, options: ImportOptions, tensor: str) -> Any:
+    try:
+        return graph.constant(tensor)
+    except InputError:
+        for name in (name for name in graph.nodes if _is_feed(graph, name)):
+            shape = [1, *(options.input_shape or graph.shape(name)[1:])]
+            if len(shape) > 1 and min(shape) > 0:
+                with suppress(InputError):
+                    return graph.value_for_one(tensor, name, shape)
+        raise
 
 
-def _elementwise_steps(graph: TfGraph, name: str, constant_at: int) -> list[Step]:
-    value = graph.constant(graph.inputs[name][constant_at])
-    return [elementwise(name, _ELEMENTWISE[graph.op(name)], value, samples_first=constant_at == 1)]
-
-
-def _written_out_leak(graph: TfGraph, name: str, carriers: set[str]) -> tuple[str, str, float] | None:
-    """``maximum(slope * x, x)``, as older TensorFlow writes a leaky ReLU: the product, x and the slope."""
-    for product, plain in (graph.inputs[name], graph.inputs[name][::-1]):
-        factors = [each for each in graph.operands(product) if each != plain]
-        if graph.op(product) == "Mul" and len(factors) == 1 and node_name(factors[0]) not in carriers:
-            slope = graph.constant(factors[0])
-            if slope.size == 1 and 0 <= slope.item() <= 1:
-                return product, plain, float(slope.item())
-    return None
-
-
-def _describe(graph: TfGraph, name: str, carriers: set[str], guess_losses: bool) -> Node:
-    op, inputs, attributes = graph.op(name), graph.inputs[name], graph.nodes[name].attr
-    sources = tuple(each for each in inputs if node_name(each) in carriers)
-    constants = [at for at, each in enumerate(inputs) if each not in sources]
-
-    def node(role: Role, steps: Callable[[], Sequence[Step]] = tuple) -> Node:
-        return Node(name, op, role, sources, steps)
-
-    if _FEEDS.fullmatch(op):
+def _describe(graph: TfGraph, name: str, carriers: set[str], options: ImportOptions, guess_losses: bool) -> Node:
+    op, inputs = graph.op(name), graph.inputs[name]
+    if _is_feed(graph, name):
         return Node(name, op, Role.INPUT)
-    if op in ("MatMul", "BatchMatMulV2") and len(constants) == 1:
-        dense = node(Role.DENSE, partial(_dense_steps, graph, name, constants[0]))
-        return replace(dense, identity=graph.origin(inputs[constants[0]]))
-    if op in _ELEMENTWISE and len(constants) == 1 and (constants == [1] or "Div" not in op):
-        return node(Role.STEP, partial(_elementwise_steps, graph, name, constants[0]))
-    if op in _FUNCTIONS:
-        return node(Role.STEP, lambda: [Activation(_FUNCTIONS[op])])
-    if op == "LeakyRelu":
-        slope = attributes["alpha"].f if "alpha" in attributes else 0.2
-        return node(Role.STEP, lambda: [Activation(Function.LEAKY_RELU, slope)])
-    if op in _HEADS:
-        return node(Role.HEAD, lambda: [_HEADS[op]])
-    if op in COPIES | _RESHAPES or (op == "Cast" and attributes["DstT"].type in _FLOAT_TYPES):
-        return Node(name, op, Role.PASSES, tuple(each for each in sources if each == inputs[0]))
-    against_labels = len(set(sources)) > 1 and op not in ("Add", "AddV2", "ConcatV2")
-    if _READOUTS.fullmatch(op) or (guess_losses and (against_labels or op in _LOSS_OPS)):
-        return node(Role.READOUT)
-    return node(Role.UNSUPPORTED)
+    sources = tuple(each for each in inputs if node_name(each) in carriers)
+    operation = Operation(graph, name, [each in sources for each in inputs], partial(_of_shapes, graph, options))
+    against_labels = len(set(sources)) > 1 and op != "ConcatV2"
+    is_readout = _READOUTS.fullmatch(op) or (guess_losses and (against_labels or op in _LOSS_OPS))
+    role, steps = operation.described() or (Role.READOUT if is_readout else Role.UNSUPPORTED, list)
+    sources = tuple(each for each in sources if each == inputs[0]) if role is Role.PASSES else sources
+    identity = operation.weights if role is Role.LAYER and len(inputs) > 1 and op not in _LOSS_OPS else ""
+    return Node(name, op, role, sources, steps, identity, operation.formula)
 
 
-def _nodes(graph: TfGraph, guess_losses: bool) -> dict[str, Node]:
+def _nodes(graph: TfGraph, options: ImportOptions, guess_losses: bool) -> dict[str, Node]:
     carriers = _carriers(graph)
-    nodes = {name: _describe(graph, name, carriers, guess_losses) for name in graph.nodes if name in carriers}
+    nodes = {name: _describe(graph, name, carriers, options, guess_losses) for name in graph.nodes if name in carriers}
     for node in list(nodes.values()):
         # A queue or an iterator has one output for samples and another for labels.
         for source in node.sources:
-            nodes.setdefault(source, replace(nodes[node_name(source)], name=source))
-        if node.op == "Maximum" and (leak := _written_out_leak(graph, node.name, carriers)):
-            product, plain, slope = leak
-            steps: Callable[[], list[Step]] = partial(list, [Activation(Function.LEAKY_RELU, slope)])
-            nodes[node.name] = Node(node.name, "LeakyRelu", Role.STEP, (plain,), steps)
-            nodes[product] = replace(nodes[product], role=Role.READOUT)
+            maker = nodes[node_name(source)]
+            nodes.setdefault(
+                source, replace(maker, name=source, role=maker.role if maker.role is Role.INPUT else Role.READOUT)
+            )
         # Sigmoid cross-entropy and its like start with a ReLU or a product of their own.
         if guess_losses and re.search(r"(^|/)(logistic_loss|zero_fraction)(_\d+)?/", node.name):
-            nodes[node.name] = replace(node, role=Role.READOUT)
+            nodes[node.name] = replace(node, role=Role.READOUT, formula=None)
     return nodes
+
+
+def _import(graph: TfGraph, options: ImportOptions, outputs: Sequence[str], for_training: bool) -> Imported:
+    inline_functions(graph, graph.library)
+    own, changes, notices = prepare_for_inference(graph)
+    nodes = _nodes(graph, options, guess_losses=for_training)
+    if not nodes:
+        raise InputError("the graph has no placeholder, queue or iterator to take samples from.")
+    # A second tower over the moving averages is the same model. --ema chooses the weights instead.
+    shadowed = [node for node in nodes.values() if "ExponentialMovingAverage" in node.identity]
+    if len(shadowed) < sum(bool(node.identity) for node in nodes.values()) and not options.end:
+        nodes.update({node.name: replace(node, role=Role.READOUT, identity="") for node in shadowed})
+    found = walk(nodes, options, [graph.renamed.get(each, each) for each in outputs], graph.shape)
+    declared = graph.shape(found.start)
+    shape = found.shape if not declared or min(declared[1:], default=1) < 1 else declared
+    types = (graph.nodes[node.name].attr["T"].type for node in found.chain if node.role is Role.LAYER)
+    precision = max(_PRECISIONS.get(each, Framework.precision) for each in (0, *types))
+    run = partial(own.run, found.start, found.end, shape)
+    framework = Framework(f"TensorFlow {tensorflow().__version__}", run, [*found.cuts, *changes], precision=precision)
+    return found.imported(framework, found.notice, *notices, schema=schema_of_input(declared))
 
 
 def import_graph(
     graph: TfGraph, options: ImportOptions, outputs: Sequence[str] = (), for_training: bool = False
 ) -> Imported:
-    notices = prepare_for_inference(graph)
-    nodes = _nodes(graph, guess_losses=for_training)
-    if not nodes:
-        raise InputError("the graph has no placeholder, queue or iterator to take samples from.")
-    # A second tower over the moving averages is the same model. --ema chooses the weights instead.
-    shadowed = [node for node in nodes.values() if "ExponentialMovingAverage" in node.identity]
-    if len(shadowed) < sum(node.role is Role.DENSE for node in nodes.values()) and not options.end:
-        nodes.update({node.name: replace(node, role=Role.READOUT, identity="") for node in shadowed})
-    found = walk(nodes, options, [graph.renamed.get(each, each) for each in outputs])
-    framework = Framework(f"TensorFlow {tensorflow().__version__}", partial(graph.run, found.start, found.end))
-    schema = schema_of_input(graph.shape(found.start))
-    return Imported(found.network, framework, (found.notice, *notices), scaler=found.scaler, schema=schema)
+    try:
+        return _import(graph.copy(), options, outputs, for_training)
+    except InputError as error:
+        # A flag that says "training" unless it is told otherwise leads to statistics of the batch.
+        if not any(graph.is_flag(name) and graph.op(name) != "Placeholder" for name in graph.nodes):
+            raise
+        graph.overrides_flags = True
+        try:
+            return _import(graph, options, outputs, for_training)
+        except InputError:
+            raise error from None

@@ -1,29 +1,17 @@
-"""A TensorFlow Lite flatbuffer: its tensors, its operators as the walker sees them, and LiteRT's run of it."""
+"""A TensorFlow Lite flatbuffer: its tensors, and LiteRT's run of it."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyexport.importers.graph.chain import Affine, Linear, Step, elementwise
-from pyexport.importers.graph.walker import Node, Role
 from pyexport.importers.interface import run_singly
-from pyexport.model.network import Activation, Function, Head
+from pyexport.model.arithmetic import Format
 from pyexport.support.errors import InputError, first_line
 from pyexport.support.extras import optional
 from pyexport.support.tensorflow_runtime import silenced
 
-_PASSES = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "QUANTIZE", "DEQUANTIZE"}
-_FUNCTIONS = {
-    "NONE": Function.NONE,
-    "RELU": Function.RELU,
-    "RELU6": Function.RELU6,
-    "TANH": Function.TANH,
-    "LOGISTIC": Function.SIGMOID,
-}
 _TYPES = {
     "FLOAT32": "<f4",
     "FLOAT16": "<f2",
@@ -41,7 +29,7 @@ def _litert(module: str) -> Any:
         return optional(f"ai_edge_litert.{module}", "ai-edge-litert", "reading TFLite")
 
 
-def _enum_name(enum: str, value: int) -> str:
+def enum_name(enum: str, value: int) -> str:
     members = vars(getattr(_litert("schema_py_generated"), enum))
     return next((name for name, each in members.items() if name.isupper() and each == value), f"{enum} {value}")
 
@@ -57,11 +45,11 @@ class TfliteGraph:
 
     def op(self, operator: Any) -> str:
         code = self._model.operatorCodes[operator.opcodeIndex]
-        name = _enum_name("BuiltinOperator", max(code.builtinCode, code.deprecatedBuiltinCode))
+        name = enum_name("BuiltinOperator", max(code.builtinCode, code.deprecatedBuiltinCode))
         return f"CUSTOM {code.customCode.decode(errors='replace')}" if name == "CUSTOM" else name
 
     def type_of(self, index: int) -> str:
-        return _enum_name("TensorType", self.graph.tensors[index].type)
+        return enum_name("TensorType", self.graph.tensors[index].type)
 
     def stored(self, index: int) -> NDArray[Any] | None:
         tensor = self.graph.tensors[index]
@@ -95,52 +83,26 @@ class TfliteGraph:
             )
         if scales is None:
             return values.astype(np.float64)
-        along = [
-            -1 if axis == self.graph.tensors[index].quantization.quantizedDimension else 1
-            for axis in range(values.ndim)
-        ]
-        shape = along if scales.size > 1 and values.ndim > 1 else [-1]
-        return np.asarray((values - self.zeros(index).reshape(shape)) * scales.astype(np.float64).reshape(shape))
+        return np.asarray((values - self.along(index, self.zeros(index))) * self.along(index, scales))
 
-    def fused(self, operator: Any) -> Activation:
-        name = _enum_name("ActivationFunctionType", getattr(operator.builtinOptions, "fusedActivationFunction", 0))
-        if name not in _FUNCTIONS:
-            raise InputError(f"{self.names[operator.outputs[0]]} uses {name}, which is not supported. Use --to.")
-        return Activation(_FUNCTIONS[name])
+    def along(self, index: int, each: NDArray[Any]) -> NDArray[np.float64]:
+        """A tensor's scales or zero points, shaped to lie along its quantised axis."""
+        rank, axis = len(self.shape(index)), self.graph.tensors[index].quantization.quantizedDimension
+        shape = [-1 if at == axis else 1 for at in range(rank)] if each.size > 1 and rank > 1 else [-1]
+        return each.astype(np.float64).reshape(shape)
 
-    def _dense(self, operator: Any) -> list[Step]:
-        name = self.names[operator.inputs[1]]
-        biases = [Affine(name, offset=self.constant(index)) for index in operator.inputs[2:] if index >= 0]
-        return [Linear(name, self.constant(operator.inputs[1]).T), *biases, self.fused(operator)]
+    def shape(self, index: int) -> list[int]:
+        declared = self.graph.tensors[index].shape
+        return [] if declared is None else [int(size) for size in declared]
 
-    def _role(self, operator: Any, samples_at: int) -> tuple[Role, Callable[[], Sequence[Step]]]:
-        op, name, options = self.op(operator), self.names[operator.outputs[0]], operator.builtinOptions
-        if op == "FULLY_CONNECTED" and samples_at == 0:
-            return Role.DENSE, partial(self._dense, operator)
-        if op in ("ADD", "SUB", "MUL") or (op == "DIV" and samples_at == 0):
-            value = partial(self.constant, operator.inputs[1 - samples_at])
-            return Role.STEP, lambda: [elementwise(name, op.title(), value(), samples_at == 0), self.fused(operator)]
-        if op in _FUNCTIONS:
-            return Role.STEP, lambda: [Activation(_FUNCTIONS[op])]
-        if op == "LEAKY_RELU":
-            return Role.STEP, lambda: [Activation(Function.LEAKY_RELU, options.alpha)]
-        if op == "LOG_SOFTMAX" or (op == "SOFTMAX" and options.beta == 1):
-            return Role.HEAD, lambda: [Head(op.lower().replace("_", "-"))]
-        if op in _PASSES or (op == "CAST" and self.type_of(operator.outputs[0]) == "FLOAT32"):
-            return Role.PASSES, tuple
-        return Role.READOUT if op in ("ARG_MAX", "TOPK_V2") else Role.UNSUPPORTED, tuple
-
-    def nodes(self) -> dict[str, Node]:
-        nodes = {self.names[index]: Node(self.names[index], "input", Role.INPUT) for index in self.graph.inputs}
-        for name, operator in self.makers.items():
-            inputs = [self.names[index] if index >= 0 else "" for index in operator.inputs]
-            sources = tuple(each for each in inputs if each in nodes)
-            if sources and self.op(operator) != "SHAPE":
-                role, steps = (
-                    self._role(operator, inputs.index(sources[0])) if len(sources) == 1 else (Role.UNSUPPORTED, tuple)
-                )
-                nodes[name] = Node(name, self.op(operator), role, sources, steps, name)
-        return nodes
+    def format(self, index: int) -> Format | None:
+        """Of an activation, if it is an integer."""
+        scales, kind = self.scales(index), self.type_of(index)
+        if scales is None:
+            return None
+        if kind not in ("INT8", "UINT8", "INT16"):
+            raise InputError(f"{self.names[index]} is {kind}. Convert the model as float, int8, uint8 or int16.")
+        return Format(16 if kind == "INT16" else 8, kind != "UINT8", float(scales[0]), int(self.zeros(index)[0]))
 
     def run(self, start: str, end: str, samples: NDArray[Any]) -> NDArray[Any]:
         """LiteRT's reference kernels on the operators between two tensors."""

@@ -4,41 +4,43 @@ from functools import partial
 from pathlib import Path
 
 from pyexport.data.schema import schema_of_input
-from pyexport.importers.graph.walker import Role, walk
+from pyexport.importers.graph.nodes import Role
+from pyexport.importers.graph.walker import Walk, walk
 from pyexport.importers.interface import Framework, Imported, ImportOptions, ModelFile
 from pyexport.importers.tflite.graph import TfliteGraph
-from pyexport.importers.tflite.integers import integer_layers
+from pyexport.importers.tflite.operators import nodes_of
+from pyexport.support import files
 
 _KERNELS = "LiteRT's reference kernels"
 
 
 def matches(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(8)[4:] == b"TFL3"
+    return files.head(path, 8)[4:] == b"TFL3"
+
+
+def _integer_ends(graph: TfliteGraph, found: Walk) -> tuple[str, str]:
+    """The tensors at which the layers' own integers enter and leave."""
+    working = [node for node in found.chain if node.role not in (Role.PASSES, Role.HEAD)]
+    return working[0].sources[0], working[-1].name
 
 
 def _build(graph: TfliteGraph, options: ImportOptions) -> Imported:
-    found = walk(graph.nodes(), options, [graph.names[index] for index in graph.graph.outputs])
-    declared = graph.graph.tensors[graph.names.index(found.start)].shape
-    schema = schema_of_input(() if declared is None else [int(size) for size in declared])
-    dense = [graph.makers[node.name] for node in found.chain if node.role is Role.DENSE]
-    if any(graph.scales(operator.outputs[0]) is not None for operator in dense):
-        layers, start, end = integer_layers(graph, found)
-        notice = "The model is int8 already, so its integers are kept as they are."
-        return Imported(
-            found.network, Framework(_KERNELS, partial(graph.run, start, end)), (notice,), layers=layers, schema=schema
-        )
-    if any(graph.scales(operator.inputs[1]) is not None for operator in dense):
+    outputs = [graph.names[index] for index in graph.graph.outputs]
+    found = walk(nodes_of(graph), options, outputs, lambda name: graph.shape(graph.names.index(name)))
+    schema = schema_of_input(found.shape)
+    if found.folded.quantised:
+        start, end = _integer_ends(graph, found)
+        reorders = any(node.op == "TRANSPOSE" for node in found.chain)
+        if reorders and graph.scales(graph.names.index(found.start)) is not None:
+            start = found.start
+        framework = Framework(_KERNELS, partial(graph.run, start, end), found.cuts, takes_integers=True)
+        return found.imported(framework, schema=schema)
+    layers = (graph.makers[node.name] for node in found.chain if node.role is Role.LAYER)
+    if any(graph.scales(index) is not None for operator in layers for index in operator.inputs[1:2]):
         reason = "with dynamic-range weights LiteRT quantises each sample anew, so it gives no float answer"
-        return Imported(found.network, reason, (found.notice,), scaler=found.scaler, schema=schema)
-    return Imported(
-        found.network,
-        Framework(_KERNELS, partial(graph.run, found.start, found.end)),
-        (found.notice,),
-        scaler=found.scaler,
-        schema=schema,
+        return found.imported(reason, found.notice, schema=schema)
+    return found.imported(
+        Framework(_KERNELS, partial(graph.run, found.start, found.end), found.cuts), found.notice, schema=schema
     )
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from pyexport.importers.graph.chain import Affine, Linear, Step, fold
+from pyexport.importers.graph.input_shape import fold_on
+from pyexport.importers.graph.steps import Affine, Kernel, Linear, Step, batch_norm
 from pyexport.importers.interface import Imported, ImportOptions, Tensors
 from pyexport.model.network import Activation, Function
 from pyexport.support import limits
@@ -16,6 +17,8 @@ _SLOT = re.compile(r"/(Adam|Adamax|Nadam|Momentum|RMSProp|Adagrad|Adadelta|Ftrl)
 _PARTS = re.compile(r"(?i)kernels?|weights?|bias(es)?|vars/\d+|(?<![a-z])[wb](?![a-z])")
 _ANONYMOUS = re.compile(r"(^|/)Variable(_\d+)?$")
 _MOST_CHOICES = 6
+_PYTORCH_EPSILON = 1e-5
+_WHOLE = "Give the whole model rather than its weights; from PyTorch, the module itself or ONNX."
 
 
 @dataclass(frozen=True)
@@ -117,14 +120,63 @@ def _orientations(names: Sequence[str]) -> tuple[bool, bool]:
     return pytorch, not pytorch
 
 
-def _steps(tensors: Tensors, order: Sequence[str], transposed: bool) -> list[Step]:
-    steps: list[Step] = []
-    for name in order:
-        if _is_bias(tensors, name):
-            steps.append(Affine(name, offset=tensors[name]))
+def _batch_norms(stored: Tensors) -> list[str]:
+    """Those of a PyTorch model, which lists its tensors in the order of its modules."""
+    return [name.removesuffix("running_mean") for name in stored if name.endswith(".running_mean")]
+
+
+def _place(name: str) -> tuple[str, int]:
+    """Of a module: the Sequential that holds it and its number there, or else -1."""
+    found = re.fullmatch(r"(.*?)(\d+)\.\w*", name)
+    return (found[1], int(found[2])) if found and found[1][-1:] in ("", ".") else ("", -1)
+
+
+def _norms_after(stored: Tensors, kernels: Sequence[str]) -> dict[str, list[str]]:
+    """The batch norms that follow each kernel, with those on the inputs under no name."""
+    places = {name: _natural(name) for name in stored} if all(_place(each)[1] >= 0 for each in kernels) else None
+    norms, free = {name: list[str]() for name in ("", *kernels)}, list(kernels)
+    for norm in sorted(_batch_norms(stored), key=_natural):
+        size = stored[f"{norm}running_mean"].size
+        if places and _place(norm)[1] >= 0:
+            owner = next((each for each in reversed(kernels) if places[each] < places[f"{norm}running_mean"]), "")
         else:
-            steps += [Activation(Function.RELU)] if steps else []
-            steps.append(Linear(name, tensors[name].T if transposed else tensors[name]))
+            fitting = [each for each in free if len(stored[each]) == size]
+            numbered = [each for each in fitting if re.findall(r"\d+", each) == re.findall(r"\d+", norm)]
+            if not numbered and len(fitting) > 1:
+                raise InputError(
+                    f"{norm[:-1]} could follow any of {', '.join(fitting)}. Give the module itself, or export it to ONNX."
+                )
+            owner = [*numbered, *fitting, ""][0]
+            free = [each for each in free if each != owner]
+        norms[owner].append(norm)
+    return norms
+
+
+def _norm(stored: Tensors, norm: str) -> Affine:
+    statistics = stored[f"{norm}running_mean"], stored[f"{norm}running_var"]
+    return batch_norm(
+        norm[:-1], *statistics, _PYTORCH_EPSILON, stored.get(f"{norm}weight", 1.0), stored.get(f"{norm}bias", 0.0)
+    )
+
+
+def _steps(tensors: Tensors, order: Sequence[str], transposed: bool) -> list[Step]:
+    kernels = [name for name in order if not _is_bias(tensors, name)]
+    norms = _norms_after(tensors, kernels)
+    steps: list[Step] = [_norm(tensors, each) for each in norms[""]]
+    for name, following in zip(order, [*order[1:], None], strict=True):
+        if name in kernels:
+            kernel = name
+            steps.append(Linear(name, Kernel.of(tensors[name].T if transposed else tensors[name])))
+        else:
+            steps.append(Affine(name, offset=tensors[name]))
+        if (following is None or following in kernels) and any(isinstance(step, Linear) for step in steps):
+            # In a Sequential, a gap in the numbers before a batch norm is the activation.
+            is_late = any(
+                _place(each)[0] == _place(kernel)[0] and _place(each)[1] > _place(kernel)[1] + 1
+                for each in norms[kernel][:1]
+            )
+            own, bend = [_norm(tensors, each) for each in norms[kernel]], [Activation(Function.RELU)] * bool(following)
+            steps += [*bend, *own] if is_late else [*own, *bend]
     return steps
 
 
@@ -132,15 +184,20 @@ def _model_tensors(stored: Tensors) -> Tensors:
     tensors = {
         name: value
         for name, value in stored.items()
-        if value.dtype.kind in "fiu" and value.ndim and not _OPTIMISER.search(name) and not _SLOT.search(name)
+        if (value.dtype.kind in "fiu" or value.dtype.name == "bfloat16")
+        and value.ndim
+        and not (_OPTIMISER.search(name) or _SLOT.search(name) or name.startswith(tuple(_batch_norms(stored))))
     }
     for name, value in tensors.items():
         if value.ndim > 2:
-            raise InputError(f"{name} has shape {value.shape}, like a convolution. Only dense layers are supported.")
+            raise InputError(
+                f"{name} has shape {value.shape}, like a convolution, whose stride and padding only the graph holds. {_WHOLE}"
+            )
+        if re.search(r"(?i)alpha|p_?re_?lu|embed", name):
+            raise InputError(f"{name} belongs to a PReLU or an embedding, whose place only the graph holds. {_WHOLE}")
         if re.search(r"(?i)gamma|(moving|running)_(mean|var)|normalization", name):
             raise InputError(
-                f"{name} belongs to a normalisation, whose place and epsilon only the graph holds. "
-                "Give the whole model rather than its weights."
+                f"{name} belongs to a normalisation, whose place and epsilon only the graph holds. {_WHOLE}"
             )
     return tensors
 
@@ -154,16 +211,19 @@ def import_weights(stored: Tensors, options: ImportOptions, in_order: bool = Fal
     order = options.order or (list if in_order else _infer_order)(_model_tensors(stored))
     usual, other = _orientations(order)
     try:
-        network = fold(_steps(stored, order, usual))
+        network = fold_on(_steps(stored, order, usual))[0].network
     except InputError as error:
         try:
-            network = fold(_steps(stored, order, other))
+            network = fold_on(_steps(stored, order, other))[0].network
         except InputError:
             raise error from None
+    assumed = (
+        f"ASSUMED PyTorch's usual epsilon, {_PYTORCH_EPSILON:g}, and that a batch norm comes before its ReLU unless the modules' numbers say otherwise.",
+    ) * bool(_batch_norms(stored))
     if options.activations:
-        return Imported(network, "the file has no graph to run, and the activations were given")
+        return Imported(network, "the file has no graph to run, and the activations were given", assumed)
     notice = (
         f"ASSUMED ReLU on hidden layers and nothing on the last ({network}), as the file holds no activations. "
         "If that is wrong, give --activations."
     )
-    return Imported(network, "the file has no graph to run, and the activations were assumed", (notice,))
+    return Imported(network, "the file has no graph to run, and the activations were assumed", (notice, *assumed))

@@ -1,0 +1,259 @@
+"""What a model does to its samples, in steps that are the same for every format.
+
+Shapes and axes are the framework's own, for a batch of one sample.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pyexport.model.arithmetic import Format, Overflow, Rounding
+from pyexport.model.network import Activation, Function, Head
+from pyexport.model.quantised import Rescaling
+from pyexport.model.window import Axis, Kind
+from pyexport.support.arrays import Floats
+
+Borders = Sequence[Sequence[int]]  # before and after, for each axis
+
+
+def floats(values: Any) -> Floats:
+    return np.asarray(values, dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """Weights, with the outputs along the last axis. If they were quantised, each is a whole number of ``steps``."""
+
+    values: Floats
+    steps: Floats | None = None  # of the same shape
+    bits: int = 2
+
+    @classmethod
+    def of(cls, values: Any, steps: Any = None, bits: int = 2) -> "Kernel":
+        return cls(floats(values), None if steps is None else np.broadcast_to(floats(steps), np.shape(values)), bits)
+
+    def moved(self, move: Callable[[Floats], Floats]) -> "Kernel":
+        return Kernel(move(self.values), None if self.steps is None else move(self.steps), self.bits)
+
+    def transposed(self, *axes: int) -> "Kernel":
+        return self.moved(lambda values: values.transpose(*axes))
+
+    def outputs_last(self) -> "Kernel":
+        """From [outputs, inputs, rows, columns], as ONNX, Caffe and PyTorch keep a convolution's."""
+        return self.transposed(*range(2, self.values.ndim), 1, 0)
+
+    def depthwise(self) -> "Kernel":
+        """From [rows, columns, channels, multiplier]."""
+        return self.moved(lambda values: values.reshape(*values.shape[:-2], 1, -1))
+
+
+class Padding(Enum):
+    VALID = auto()
+    SAME = auto()  # an odd one goes after
+    SAME_LOWER = auto()
+    CAUSAL = auto()
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """How a window moves. One stride or dilation stands for all axes."""
+
+    strides: Sequence[int] = (1,)
+    dilations: Sequence[int] = (1,)
+    padding: Padding | Borders = Padding.VALID
+    channels_first: bool = False
+    ceil: bool = False  # a last window may hang over the end
+    counts_padding: bool = False  # in an average
+
+    def axis(self, index: int, size: int, kernel: int, zeros: Sequence[int] = (0, 0)) -> Axis:
+        """``zeros`` were put before and after the input by an earlier step."""
+        stride, dilation = (int(each[index % len(each)]) for each in (self.strides, self.dilations))
+        span, padded = (kernel - 1) * dilation + 1, size + sum(zeros)
+        if isinstance(self.padding, Padding):
+            needed = max((-(-padded // stride) - 1) * stride + span - padded, 0)
+            before, after = {
+                Padding.VALID: (0, 0),
+                Padding.SAME: (needed // 2, needed - needed // 2),
+                Padding.SAME_LOWER: (needed - needed // 2, needed // 2),
+                Padding.CAUSAL: (span - 1, 0),
+            }[self.padding]
+        else:
+            before, after = map(int, self.padding[index])
+        room = padded + before + after - span
+        outputs = (-(-room // stride) if self.ceil else room // stride) + 1
+        if self.ceil and (outputs - 1) * stride >= padded + before:
+            outputs -= 1
+        counted = zeros[0] + before * self.counts_padding, zeros[1] + after * self.counts_padding
+        return Axis(size, outputs, kernel, stride, dilation, before + zeros[0], counted)
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    name: str
+    kernel: Kernel  # [inputs, outputs]
+
+
+@dataclass(frozen=True, eq=False)
+class Convolve:
+    name: str
+    kernel: Kernel  # [rows, columns, inputs of a group, outputs], with no rows in one dimension
+    sweep: Sweep = field(default_factory=Sweep)
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    name: str
+    kind: Kind
+    sizes: Sequence[int] | None  # None for the whole of each axis
+    sweep: Sweep = field(default_factory=Sweep)
+
+
+@dataclass(frozen=True, eq=False)
+class Reduce:
+    """The mean or the largest value along some axes."""
+
+    name: str
+    kind: Kind
+    axes: Sequence[int]
+    keeps_axes: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Pad:
+    """With zeros."""
+
+    name: str
+    borders: Borders
+
+
+@dataclass(frozen=True, eq=False)
+class Reshape:
+    shape: Sequence[int] | None = None  # if it is unknown, the values become one row
+
+
+@dataclass(frozen=True, eq=False)
+class Rearrange:
+    """Moves values about as ``move`` would, such as a transposition."""
+
+    name: str
+    move: Callable[[NDArray[Any]], NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """``value * scale + offset``: a bias, a batch norm, a rescaling. A vector lies along ``axis``."""
+
+    name: str
+    scale: ArrayLike = 1.0
+    offset: ArrayLike = 0.0
+    axis: int = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Slopes:
+    """PReLU."""
+
+    name: str
+    slopes: ArrayLike
+    axis: int = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Quantise:
+    """``arrays`` are those of a ``Grid``."""
+
+    name: str
+    rounding: Rounding
+    arrays: Mapping[str, ArrayLike]
+    overflow: Overflow = Overflow.SATURATE
+    axis: int = -1
+    stored_as: Format | None = None
+    rescaling: Rescaling | None = None
+    measured: Callable[[Floats], Floats] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax:
+    """Along an axis that may not be the only one, which is checked once the shape is known."""
+
+    name: str
+    head: Head
+    axis: int | None = -1  # None for all
+
+
+@dataclass(frozen=True)
+class Keep:
+    """Remembers the current tensor, for a branch."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Recall:
+    name: str
+
+
+@dataclass(frozen=True)
+class Sum:
+    """Adds a tensor that was kept to the current one."""
+
+    name: str
+    other: str
+
+
+Layered = Linear | Convolve | Pool | Reduce
+Step = Layered | Pad | Reshape | Rearrange | Affine | Slopes | Quantise | Activation | Softmax | Keep | Recall | Sum
+
+
+def transposition(name: str, axes: Sequence[int] | None) -> Rearrange:
+    return Rearrange(name, lambda values: values.transpose(axes))
+
+
+def to_format(name: str, form: Format, rounding: Rounding, **more: Any) -> Quantise:
+    arrays = {"step": form.scale, "low": form.low - form.zero, "high": form.high - form.zero}
+    return Quantise(name, rounding, arrays, stored_as=form, **more)
+
+
+def sign(name: str, worth: ArrayLike = 1.0) -> Quantise:
+    """To ``-worth`` below zero, and otherwise to ``worth``."""
+    return Quantise(name, Rounding.FLOOR, {"step": 1, "low": -1, "high": 0, "zero": -0.5, "worth": 2 * floats(worth)})
+
+
+def batch_norm(
+    name: str, mean: Any, variance: Any, epsilon: float, gamma: Any = 1.0, beta: Any = 0.0, axis: int = -1
+) -> Affine:
+    scale = floats(gamma) / np.sqrt(floats(variance) + epsilon)
+    return Affine(name, scale, floats(beta) - floats(mean) * scale, axis)
+
+
+def elementwise(name: str, op: str, constant: ArrayLike, samples_first: bool) -> Affine:
+    """``Add``, ``Sub``, ``Mul`` or ``Div`` with a constant. Only a subtraction may have the samples second."""
+    value = floats(constant)
+    match op:
+        case "Mul":
+            return Affine(name, scale=value)
+        case "Div":
+            return Affine(name, scale=1 / value)
+        case "Sub":
+            return Affine(name, offset=-value) if samples_first else Affine(name, -1.0, value)
+    return Affine(name, offset=value)
+
+
+def clip(name: str, low: float, high: float) -> list[Step]:
+    """Any bounds, as a ReLU or a ReLU6 between two scalings."""
+    has_low, has_high = low > -1e30, high < 1e30
+    if not has_low and not has_high:
+        return []
+    start, gain = (low, 6 / (high - low) if has_high else 1.0) if has_low else (high, -1.0)
+    function = Function.RELU6 if has_low and has_high else Function.RELU
+    return [Affine(name, gain, -start * gain), Activation(function), Affine(name, 1 / gain, start)]
+
+
+def hard_sigmoid(name: str, slope: float, middle: float) -> list[Step]:
+    """``slope * x + middle``, kept from 0 to 1."""
+    is_ours = np.allclose((slope, middle), (1 / 6, 0.5))
+    return [*([] if is_ours else [Affine(name, 6 * slope, 6 * middle - 3)]), Activation(Function.HARD_SIGMOID)]

@@ -1,0 +1,101 @@
+"""A tensor as the framework sees it, in terms of the flat row of values that a layer gives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pyexport.importers.graph.steps import Borders, floats
+from pyexport.support import limits
+from pyexport.support.arrays import Floats, Ints
+from pyexport.support.errors import InputError
+
+INPUT = -1
+PADDING = -1
+_MOST_VALUES = 1 << 24
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """``values[order] * scale + offset``. Reshaping, transposing and scaling cost no layer until they must."""
+
+    source: int  # the layer, or INPUT
+    order: Ints  # in the framework's shape
+    scale: Floats
+    offset: Floats
+    is_shared: bool = False  # another branch takes the source too, so nothing more may be folded into it
+
+    @classmethod
+    def of(cls, source: int, order: Ints) -> Self:
+        return cls(source, order, np.broadcast_to(1.0, order.shape), np.broadcast_to(0.0, order.shape))
+
+    @classmethod
+    def in_order(cls, source: int, shape: Sequence[int]) -> Self:
+        size = int(np.prod(shape, dtype=object))
+        limits.check("a tensor", size, _MOST_VALUES, "values")
+        return cls.of(source, np.arange(size).reshape(shape))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.order.shape
+
+    @property
+    def is_padded(self) -> bool:
+        return bool((self.order == PADDING).any())
+
+    @property
+    def is_scaled(self) -> bool:
+        return bool((self.scale != 1).any() or self.offset.any())
+
+    @property
+    def is_in_order(self) -> bool:
+        return bool((self.order.ravel() == np.arange(self.order.size)).all())
+
+    def moved(self, move: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
+        return replace(self, order=move(self.order), scale=move(self.scale), offset=move(self.offset))
+
+    def reshaped(self, shape: Sequence[int]) -> Self:
+        return self.moved(lambda values: values.reshape(shape))
+
+    def padded(self, borders: Borders) -> Self:
+        order = np.pad(self.order, borders, constant_values=PADDING)
+        return replace(
+            self, order=order, scale=np.pad(self.scale, borders, "edge"), offset=np.pad(self.offset, borders)
+        )
+
+    def unpadded(self) -> tuple[Self, list[tuple[int, int]]]:
+        """The tensor within its zeros, and how many lie before and after it on each axis."""
+        inside = np.nonzero(self.order != PADDING)
+        within = tuple(slice(int(each.min()), int(each.max()) + 1) for each in inside)
+        borders = [(part.start, size - part.stop) for part, size in zip(within, self.shape, strict=True)]
+        return self.moved(lambda values: values[within]), borders
+
+    def spread(self, name: str, values: ArrayLike, axis: int = -1) -> Floats:
+        """A step's constant for each of the tensor's values."""
+        given = floats(values)
+        if given.size == self.order.size:
+            return given.reshape(self.shape)
+        if given.size == 1:
+            given = given.reshape(())
+        elif given.ndim == 1:
+            given = given.reshape(-1, *[1] * (len(self.shape) - 1 - axis % len(self.shape)))
+        try:
+            return np.broadcast_to(given, self.shape)
+        except ValueError:
+            raise InputError(
+                f"{name} has {given.size} values where the layer has {self.order.size}, so it does not fit there."
+            ) from None
+
+    def stored(self, values: Floats) -> Floats:
+        """Something that each value has, in the order in which the source gives them."""
+        inside = self.order != PADDING
+        row = np.empty(np.count_nonzero(inside))
+        row[self.order[inside]] = values[inside]
+        return row
+
+
+def by_channel(row: Floats, channels: int) -> Floats | None:
+    """A value for each channel, unless they differ from place to place."""
+    return row[:channels] if (row.reshape(-1, channels) == row[:channels]).all() else None

@@ -1,0 +1,112 @@
+"""Recognises an activation that a graph spells out in arithmetic, such as ``x * sigmoid(x)``, by its values."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyexport.importers.graph.nodes import Graph, Node, Role, users_of
+from pyexport.importers.graph.steps import Slopes, Step, floats
+from pyexport.model.network import SLOPED, Activation, Function, erf
+from pyexport.support.arrays import Floats
+from pyexport.support.errors import InputError
+
+FORMULAS: dict[str, Callable[..., Any]] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "pow": np.power,
+    "max": np.maximum,
+    "min": np.minimum,
+    "neg": np.negative,
+    "abs": np.abs,
+    "exp": np.exp,
+    "square": np.square,
+    "erf": erf,
+    "erfc": lambda values: 1 - erf(values),
+    "identity": lambda values: values,
+}
+_PROBES = np.concatenate([[-1.0], np.linspace(-9, 9, 145), [-1e4, -50, 50, 1e4]])[:, None]
+_CURVES = [Activation(each) for each in Function if each not in (*SLOPED, Function.NONE)] + [
+    Activation(Function.ELU, 1.0)
+]
+_LONGEST = 16  # nodes
+
+
+def formula_of(
+    function: Callable[..., Any] | None, is_source: Sequence[bool], constant: Callable[[int], Any]
+) -> Callable[..., Floats] | None:
+    """``function`` of a node's sources alone. ``constant`` gives each of its other operands."""
+
+    def formula(*sources: Floats) -> Floats:
+        given = iter(sources)
+        assert function
+        return floats(
+            function(*(next(given) if each else floats(constant(at)).ravel() for at, each in enumerate(is_source)))
+        )
+
+    return formula if function else None
+
+
+def _region(graph: Graph, end: str) -> list[str]:
+    """``end`` and the nearest nodes before it, as far back as they work on each value alone."""
+    found = [end]
+    for name in found:
+        if graph[name].formula and len(found) <= _LONGEST:
+            found += [source for source in dict.fromkeys(graph[name].sources) if source not in found]
+    return found
+
+
+def _evaluate(graph: Graph, name: str, region: Sequence[str], values: dict[str, Floats]) -> Floats:
+    if name not in values:
+        node = graph[name]
+        if node.formula is None or name not in region:
+            raise LookupError(name)
+        values[name] = node.formula(*(_evaluate(graph, source, region, values) for source in node.sources))
+    return values[name]
+
+
+def _is_beyond_steps(node: Node) -> bool:
+    return node.formula is not None and (node.role in (Role.UNSUPPORTED, Role.READOUT) or len(node.sources) > 1)
+
+
+def _matching(name: str, values: Floats) -> Step | None:
+    for curve in _CURVES:
+        if np.allclose(values, curve(_PROBES), rtol=1e-5, atol=1e-5):
+            return curve
+    slopes = -values[0]
+    is_bent = np.allclose(values, np.where(_PROBES < 0, _PROBES * slopes, _PROBES), rtol=1e-6, atol=1e-9)
+    return Slopes(name, slopes) if is_bent and (slopes != 1).any() else None
+
+
+def _recognise(graph: Graph, end: str) -> tuple[str, Step, list[str]] | None:
+    region = _region(graph, end)
+    for root in region[1:] if any(_is_beyond_steps(graph[name]) for name in region) else ():
+        values = {root: _PROBES}
+        try:
+            step = _matching(end, _evaluate(graph, end, region, values))
+        except (LookupError, ValueError, InputError):
+            continue
+        inner = [name for name in values if name != root]
+        if step and any(_is_beyond_steps(graph[name]) for name in inner):
+            return root, step, inner[:-1]
+    return None
+
+
+def with_activations(graph: Graph) -> Graph:
+    """The graph with one node in place of each activation that it spells out."""
+    nodes, absorbed = dict(graph), set()
+    for name, node in reversed(graph.items()):
+        if node.formula and name not in absorbed and (found := _recognise(graph, name)):
+            root, step, inner = found
+            steps: Callable[[], list[Step]] = partial(list, [step])
+            nodes[name] = Node(name, str(step) if isinstance(step, Activation) else "PReLU", Role.STEP, (root,), steps)
+            absorbed.update(inner)
+    users = users_of(nodes)
+    for name in absorbed:
+        if all(user.name in absorbed for user in users[name]):
+            nodes[name] = replace(nodes[name], role=Role.READOUT)
+    return nodes

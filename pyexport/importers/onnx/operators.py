@@ -1,0 +1,309 @@
+"""What each ONNX operator computes. A tensor of quantised integers is followed as the real values that it stands for."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyexport.importers.graph import steps as of
+from pyexport.importers.graph.nodes import Node, Role
+from pyexport.importers.graph.steps import Affine, Kernel, Padding, Step, Sweep, floats
+from pyexport.importers.graph.written_out import FORMULAS, formula_of
+from pyexport.importers.onnx import quantisers
+from pyexport.importers.onnx.graph import CHANNELS_LAST, OnnxGraph, attributes_of, op_of
+from pyexport.model.arithmetic import Rounding
+from pyexport.model.network import SELU_ALPHA, SELU_GAIN, Activation, Function, Head
+from pyexport.model.window import Kind
+from pyexport.support.arrays import Floats
+from pyexport.support.errors import InputError
+
+_MOVES = {"Identity", "Dropout", "Flatten", "Reshape", "Squeeze", "Unsqueeze", "Transpose"}
+_READOUTS = {"ArgMax", "ZipMap", "ArrayFeatureExtractor", "TopK", "Greater", "Less", "Binarizer", "Round"}
+_FUNCTIONS = {name: Function(name.lower()) for name in ("Relu", "Sigmoid", "Tanh", "Softplus")} | {
+    "HardSwish": Function.HARD_SWISH
+}
+_WITH_SETTINGS = ("LeakyRelu", "Elu", "Selu", "Gelu", "HardSigmoid", "Swish", "Clip")
+_HEADS = {"Softmax": Head.SOFTMAX, "LogSoftmax": Head.LOG_SOFTMAX}
+_POOLS = {
+    "MaxPool": Kind.MAX,
+    "AveragePool": Kind.AVERAGE,
+    "GlobalMaxPool": Kind.MAX,
+    "GlobalAveragePool": Kind.AVERAGE,
+}
+_REDUCTIONS = {"ReduceMean": Kind.AVERAGE, "ReduceMax": Kind.MAX}
+_AUTO_PADS = {"VALID": Padding.VALID, "SAME_UPPER": Padding.SAME, "SAME_LOWER": Padding.SAME_LOWER}
+_FLOAT_TYPES = {1, 10, 11, 16}  # FLOAT, FLOAT16, DOUBLE and BFLOAT16
+# Operators on integers, and the input at which each has its output's scale, with the zero point after it.
+_OUTPUT_SCALES = {
+    "QuantizeLinear": 1,
+    "QGemm": 7,
+    **dict.fromkeys(("QLinearConv", "QLinearMatMul", "QLinearAdd"), 6),
+    **{f"QLinear{name}": 3 for name in ("AveragePool", "GlobalAveragePool", "Sigmoid", "LeakyRelu", "Softmax")},
+}
+_KEEP_INTEGERS = {*_MOVES, "MaxPool", "Clip"}
+
+
+def integer_format(graph: OnnxGraph, name: str) -> tuple[Floats, Floats] | None:
+    """The scale and the zero point, if a quantiser made the tensor."""
+    while name in graph.makers and op_of(graph.makers[name]) in _KEEP_INTEGERS:
+        name = graph.makers[name].input[0]
+    node = graph.makers.get(name)
+    if node is None or len(node.input) <= _OUTPUT_SCALES.get(op_of(node), len(node.input)):
+        return None
+    scale, zero = [*(graph.constant(each) if each else 0 for each in node.input[_OUTPUT_SCALES[op_of(node)] :][:2]), 0][
+        :2
+    ]
+    return floats(scale), floats(zero)
+
+
+class _Operator:
+    def __init__(self, graph: OnnxGraph, node: Any, is_source: Sequence[bool]) -> None:
+        self.graph, self.node, self.is_source = graph, node, is_source
+        self.op, self.name, self.given = op_of(node), node.output[0], attributes_of(node)
+        self.channels_first = node.domain != CHANNELS_LAST and not self.given.get("channels_last")
+
+    def constant(self, at: int, otherwise: Any = None) -> Any:
+        return (
+            self.graph.constant(self.node.input[at]) if len(self.node.input) > at and self.node.input[at] else otherwise
+        )
+
+    def setting(self, key: str, at: int, otherwise: Any = None) -> Any:
+        """What older versions give as an attribute, and newer ones as an input."""
+        return self.given[key] if key in self.given else self.constant(at, otherwise)
+
+    @property
+    def sweep(self) -> Sweep:
+        pads = self.given.get("pads", [0] * 4)
+        padding = _AUTO_PADS.get(self.given.get("auto_pad", ""), np.reshape(pads, (2, -1)).T.tolist())
+        flags = (bool(self.given.get(key)) for key in ("ceil_mode", "count_include_pad"))
+        return Sweep(
+            self.given.get("strides", (1,)), self.given.get("dilations", (1,)), padding, self.channels_first, *flags
+        )
+
+    def dense(self, kernel: Kernel, weights_at: int, biases: Any) -> list[Step]:
+        name, gain = self.node.input[weights_at], float(self.given.get("alpha", 1.0))
+        transposed = bool(self.given.get("transB" if weights_at else "transA"))
+        kernel = kernel.moved(lambda values: (values.T if transposed == bool(weights_at) else values) * gain)
+        return [
+            of.Linear(name, kernel),
+            *([] if biases is None else [Affine(name, offset=biases * self.given.get("beta", 1.0))]),
+        ]
+
+    def convolution(self, kernel: Kernel, biases: Any) -> list[Step]:
+        name, rank = self.node.input[1], kernel.values.ndim
+        kernel = kernel.outputs_last() if self.node.domain != CHANNELS_LAST else kernel.transposed(*range(1, rank), 0)
+        added = [] if biases is None else [Affine(name, offset=biases, axis=1 if self.channels_first else -1)]
+        return [of.Convolve(name, kernel, self.sweep), *added]
+
+    def weighted(self) -> list[Step]:
+        weights_at = 1 if self.is_source[0] else 0
+        kernel = self.graph.kernel(self.node.input[weights_at])
+        biases = self.graph.kernel(self.node.input[2]).values if any(self.node.input[2:]) else None
+        return self.convolution(kernel, biases) if self.op == "Conv" else self.dense(kernel, weights_at, biases)
+
+    def pool(self, op: str) -> list[Step]:
+        if op in _POOLS:
+            return [of.Pool(self.name, _POOLS[op], self.given.get("kernel_shape"), self.sweep)]
+        return [
+            of.Reduce(
+                self.name, _REDUCTIONS[op], list(self.setting("axes", 1, [0])), bool(self.given.get("keepdims", 1))
+            )
+        ]
+
+    def activation(self, op: str) -> list[Step]:
+        given = self.given
+        match op:
+            case "LeakyRelu":
+                return [Activation(Function.LEAKY_RELU, given.get("alpha", 0.01))]
+            case "Elu":
+                return [Activation(Function.ELU, given.get("alpha", 1.0))]
+            case "Selu":
+                alpha, gain = given.get("alpha", SELU_ALPHA), given.get("gamma", SELU_GAIN)
+                is_usual = np.allclose((alpha, gain), (SELU_ALPHA, SELU_GAIN), rtol=1e-5)
+                return (
+                    [Activation(Function.SELU)]
+                    if is_usual
+                    else [Activation(Function.ELU, alpha), Affine(self.name, gain)]
+                )
+            case "Gelu":
+                return [Activation(Function.GELU_TANH if given.get("approximate") == "tanh" else Function.GELU)]
+            case "Swish":
+                gain = given.get("alpha", 1.0)
+                return [Affine(self.name, gain), Activation(Function.SILU), Affine(self.name, 1 / gain)]
+            case "HardSigmoid":
+                return of.hard_sigmoid(self.name, given.get("alpha", 0.2), given.get("beta", 0.5))
+            case "Clip":
+                return [] if integer_format(self.graph, self.name) else of.clip(self.name, *self.bounds)
+        return [Activation(_FUNCTIONS[op])]
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return floats(self.setting("min", 1, -math.inf)).item(), floats(self.setting("max", 2, math.inf)).item()
+
+    def move(self) -> list[Step]:
+        if self.op == "Transpose":
+            return [of.transposition(self.name, self.given.get("perm"))]
+        if self.op == "Flatten":
+            axis = self.given.get("axis", 1)
+            return [of.Rearrange(self.name, lambda values: values.reshape(math.prod(values.shape[:axis]), -1))]
+        if self.op in ("Squeeze", "Unsqueeze") and (axes := self.setting("axes", 1)) is not None:
+            change = np.squeeze if self.op == "Squeeze" else np.expand_dims
+            return [of.Rearrange(self.name, lambda values: change(values, tuple(np.ravel(axes))))]
+        if self.op in ("Identity", "Dropout", "Cast"):
+            return []
+        shape = self.graph.shape(self.name)
+        if not all(shape[1:]) or not shape:
+            try:
+                shape = list(self.setting("shape", 1, []))
+            except InputError:
+                shape = []
+        return [of.Reshape([size or 1 for size in shape] if all(shape[1:]) else None)]
+
+    def pad(self) -> list[Step]:
+        if (
+            self.given.get("mode", "constant") != "constant"
+            or self.setting("value", 2, 0) != 0
+            or self.constant(3) is not None
+        ):
+            raise InputError(f"{self.name} pads with something other than zeros, which is not supported.")
+        return [of.Pad(self.name, np.reshape(self.setting("pads", 1), (2, -1)).T.tolist())]
+
+    def quantiser(self) -> list[Step]:
+        users = self.graph.users(self.name)
+        clip = _Operator(self.graph, users[0], [True]) if [op_of(each) for each in users] == ["Clip"] else None
+        return [
+            quantisers.linear_quantiser(self.name, self.given, self.constant(1), self.constant(2), clip and clip.bounds)
+        ]
+
+    def dequantiser(self, at: int = 0) -> list[Step]:
+        """Nothing, unless the integers are the model's input, or are read on another scale than they were made on."""
+        scale, zero, axis = self.constant(at + 1), self.constant(at + 2), self.given.get("axis", 1)
+        step, middle = floats(scale), floats(0 if zero is None else zero)
+        if made := integer_format(self.graph, self.node.input[at]):
+            return [Affine(self.name, step / made[0], (made[1] - middle) * step, axis)]
+        return [
+            Affine(self.name, step, -middle * step, axis),
+            quantisers.linear_quantiser(self.name, self.given, scale, zero),
+        ]
+
+    def on_integers(self) -> list[Step]:
+        op, at = self.op.removeprefix("QLinear"), _OUTPUT_SCALES[self.op]
+        if op == "Add" and sum(self.is_source) == 2:
+            steps: list[Step] = []
+        elif op == "Add":
+            other = 3 if self.is_source[0] else 0
+            added = quantisers.dequantised({}, *(self.constant(other + each) for each in range(3))).values
+            steps = [*self.dequantiser(3 - other), Affine(self.name, offset=added)]
+        elif op in ("Conv", "MatMul", "QGemm"):
+            axis = 0 if op == "Conv" or self.given.get("transB") else -1
+            kernel = quantisers.dequantised({"axis": axis}, *map(self.constant, (3, 4, 5)))
+            biases = self.constant(6 if op == "QGemm" else 8)
+            biases = (
+                None
+                if biases is None
+                else biases * floats(self.constant(1)) * floats(self.constant(4)) * self.given.get("alpha", 1.0)
+            )
+            steps = [
+                *self.dequantiser(),
+                *(self.convolution(kernel, biases) if op == "Conv" else self.dense(kernel, 3, biases)),
+            ]
+        else:
+            steps = [*self.dequantiser(), *(self.pool(op) if op in _POOLS else self.activation(op))]
+        scale = self.constant(at)
+        return (
+            steps
+            if scale is None
+            else [*steps, quantisers.linear_quantiser(self.name, {}, scale, self.constant(at + 1))]
+        )
+
+    def step(self) -> Callable[[], list[Step]] | None:
+        op, name, given, first = self.op, self.name, self.given, self.is_source[0]
+        if op in ("Add", "Sub", "Mul") or (op == "Div" and first):
+            # Before version 7, an attribute says along which axis the constant lies.
+            value = partial(self.graph.kernel, self.node.input[first])
+            return lambda: [replace(of.elementwise(name, op, value().values, first), axis=given.get("axis", -1))]
+        if not first:
+            return None
+        if op in _FUNCTIONS or op in _WITH_SETTINGS:
+            return partial(self.activation, op)
+        if op == "Scaler":
+            scale = np.array(given.get("scale", 1.0))
+            return lambda: [Affine(name, scale, -np.array(given.get("offset", 0.0)) * scale)]
+        if op == "BatchNormalization" and not given.get("training_mode"):
+            gamma, beta, mean, variance = (partial(self.constant, at) for at in range(1, 5))
+            epsilon, axis = given.get("epsilon", 1e-5), 1 if self.channels_first else -1
+            return lambda: [of.batch_norm(name, mean(), variance(), epsilon, gamma(), beta(), axis)]
+        if op in quantisers.OF_SAMPLES:
+            return lambda: quantisers.OF_SAMPLES[op](name, given, *self.graph.operands(self.node, 1))
+        return {
+            "PRelu": lambda: [of.Slopes(name, self.constant(1))],
+            "Sign": lambda: [
+                of.Quantise(name, Rounding.HALF_AWAY, {"step": 2.0**-40, "worth": 1, "low": -1, "high": 1})
+            ],
+            "Pad": self.pad,
+            "QuantizeLinear": self.quantiser,
+            "DequantizeLinear": self.dequantiser,
+        }.get(op)
+
+    @property
+    def _is_other_probability(self) -> bool:
+        """``1 - sigmoid``, which scikit-learn sets beside the sigmoid to give both classes' probabilities."""
+        maker = self.graph.makers.get(self.node.input[-1])
+        is_complement = self.op == "Sub" and maker is not None and op_of(maker) == "Sigmoid"
+        return is_complement and [op_of(each) for each in self.graph.users(self.name)] == ["Concat"]
+
+    def described(self) -> tuple[Role, Callable[[], list[Step]]]:
+        op, sources = self.op, sum(self.is_source)
+        if op in _READOUTS or self._is_other_probability:
+            return Role.READOUT, list
+        if op in ("Add", "Sum") and sources > 1 and all(self.is_source):
+            return Role.SUM, list
+        if op.removeprefix("QLinear") in _HEADS:
+            # Before version 13, a softmax takes all the axes from its own on.
+            axis = self.given.get("axis", -1) if self.graph.opsets.get("", 13) >= 13 else None
+            return Role.HEAD, lambda: [of.Softmax(self.name, _HEADS[op.removeprefix("QLinear")], axis)]
+        if (
+            op in _OUTPUT_SCALES
+            and op != "QuantizeLinear"
+            and (op == "QLinearAdd" or (sources == 1 and self.is_source[0]))
+        ):
+            is_layer = op.endswith(("Conv", "MatMul", "Gemm", "Pool"))
+            return Role.SUM if sources > 1 else Role.LAYER if is_layer else Role.STEP, self.on_integers
+        if sources > 1:
+            return Role.UNSUPPORTED, list
+        if (op in ("Gemm", "MatMul") and any(self.is_source[:2])) or (op == "Conv" and self.is_source[0]):
+            return Role.LAYER, self.weighted
+        if op in _POOLS or op in _REDUCTIONS:
+            return Role.LAYER, partial(self.pool, op)
+        if op in _MOVES or (op == "Cast" and self.given["to"] in _FLOAT_TYPES):
+            return Role.PASSES, self.move
+        steps = self.step()
+        return (Role.STEP, steps) if steps else (Role.UNSUPPORTED, list)
+
+    def _activated(self, values: Floats, *_: Any) -> Floats:
+        for step in self.activation(self.op):
+            values = step(values) if isinstance(step, Activation) else values * step.scale + step.offset  # type: ignore[union-attr]
+        return values
+
+    @property
+    def formula(self) -> Callable[..., Floats] | None:
+        if self.op in _FUNCTIONS or self.op in _WITH_SETTINGS:
+            return self._activated
+        return formula_of(FORMULAS.get(self.op.lower()), self.is_source, self.constant)
+
+
+def nodes_of(graph: OnnxGraph) -> dict[str, Node]:
+    nodes = {name: Node(name, "input", Role.INPUT) for name in graph.inputs}
+    for node in graph.model.graph.node:
+        sources = tuple(each for each in node.input if each in nodes)
+        if sources and op_of(node) not in ("Shape", "Size"):
+            operator = _Operator(graph, node, [each in nodes for each in node.input])
+            role, steps = operator.described()
+            role = Role.READOUT if any(nodes[each].role is Role.READOUT for each in sources) else role
+            identity = operator.name if role is Role.LAYER else ""
+            nodes[operator.name] = Node(operator.name, operator.op, role, sources, steps, identity, operator.formula)
+            nodes |= {each: Node(each, operator.op, Role.UNSUPPORTED) for each in node.output[1:] if each}
+    return nodes

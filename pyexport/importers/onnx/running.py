@@ -1,0 +1,116 @@
+"""Runs a part of an ONNX file, for the import verdict."""
+
+import importlib.util
+import math
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyexport.importers.graph.nodes import Role
+from pyexport.importers.graph.walker import Walk
+from pyexport.importers.interface import Framework, run_singly
+from pyexport.importers.onnx.graph import QONNX, OnnxGraph, onnx_module
+from pyexport.importers.onnx.operators import integer_format
+from pyexport.support.arrays import Floats
+from pyexport.support.errors import InputError, ToolError, first_line
+from pyexport.support.extras import optional
+
+_OLDEST_OPSET = 7  # that onnxruntime runs
+_LARGEST_BATCH = 1 << 16  # values
+_PRECISIONS = {"float16": 1e-2, "bfloat16": 5e-2}
+
+
+def _needed(graph: OnnxGraph, start: str, end: str) -> set[str]:
+    needed, pending = set(), [end]
+    while pending:
+        if (name := pending.pop()) not in needed and name != start:
+            needed.add(name)
+            pending += graph.makers[name].input if name in graph.makers else []
+    return needed
+
+
+def _part(graph: OnnxGraph, found: Walk, end: str, changes: list[str]) -> tuple[Any, list[int]]:
+    """The model cut down to the walk, and the shape of its input."""
+    onnx, needed, width = onnx_module(), _needed(graph, found.start, end), math.prod(found.shape)
+    info, shape = graph.inputs.get(found.start) or graph.infos.get(found.start), graph.shape(found.start)
+    if not shape or shape.count(0) > 1:
+        shape = list(found.shape)
+    shape = [size or 1 for size in shape]
+    if math.prod(shape) > max(_LARGEST_BATCH, width):
+        shape = [width, 1] if shape[0] == width != shape[1] else [1, *shape[1:]]
+        changes.append("a batch of one")
+    fed = onnx.helper.make_tensor_value_info(found.start, (info and info.type.tensor_type.elem_type) or 1, shape)
+    nodes = [node for node in graph.model.graph.node if needed.intersection(node.output)]
+    stored = [each for each in graph.model.graph.initializer if each.name in needed]
+    part = onnx.helper.make_graph(nodes, "part", [fed], [onnx.helper.make_empty_tensor_value_info(end)], stored)
+    # From version 4, weights need not be listed as inputs. Versions past 10 add only data types.
+    model = onnx.helper.make_model(
+        part, opset_imports=graph.model.opset_import, ir_version=min(max(graph.model.ir_version, 4), 10)
+    )
+    if graph.opsets.get("", _OLDEST_OPSET) < _OLDEST_OPSET:
+        changes.append(f"its operators upgraded to version {_OLDEST_OPSET}")
+        model = onnx.version_converter.convert_version(model, _OLDEST_OPSET)
+    return model, shape
+
+
+def _in_onnxruntime(model: Any) -> Callable[[NDArray[Any]], Any]:
+    runtime = optional("onnxruntime", "onnxruntime", "the import verdict")
+    runtime.set_default_logger_severity(4)
+    # Its optimiser rewrites the graph, and its fast int8 kernels saturate.
+    options = runtime.SessionOptions()
+    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    session = runtime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    return lambda sample: session.run(None, {model.graph.input[0].name: sample})[0]
+
+
+def _in_qonnx(model: Any) -> Callable[[NDArray[Any]], Any]:
+    def member(module: str, name: str) -> Any:
+        return getattr(importlib.import_module(f"qonnx.{module}"), name)
+
+    declared = {each.domain for each in model.opset_import}
+    model.opset_import.extend(
+        onnx_module().helper.make_opsetid(each, 1) for each in {node.domain for node in model.graph.node} - declared
+    )
+    model.graph.output[0].type.tensor_type.elem_type = model.graph.input[0].type.tensor_type.elem_type
+    wrapped = member("core.modelwrapper", "ModelWrapper")(model)
+    for module, name in (("infer_shapes", "InferShapes"), ("fold_constants", "FoldConstants")):
+        wrapped = wrapped.transform(member(f"transformation.{module}", name)())
+    run = partial(member("core.onnx_exec", "execute_onnx"), wrapped)
+    return lambda sample: run({model.graph.input[0].name: sample})[model.graph.output[0].name]
+
+
+def _run(graph: OnnxGraph, found: Walk, name: str, changes: list[str], samples: Floats) -> NDArray[Any]:
+    # A softmax that gives integers would hide the logits.
+    last = found.chain[-1]
+    end = last.sources[0] if last.role is Role.HEAD and integer_format(graph, last.name) else found.end
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            model, shape = _part(graph, found, end, changes)
+            run = (_in_qonnx if name == "qonnx" else _in_onnxruntime)(model)
+            dtype = onnx_module().helper.tensor_dtype_to_np_dtype(model.graph.input[0].type.tensor_type.elem_type)
+            given = np.rint(samples) if dtype.kind in "iu" else samples
+            outputs = run_singly(lambda sample: run(sample.astype(dtype)), shape, given).astype(np.float64)
+    except ToolError as error:
+        raise InputError(str(error)) from error
+    except Exception as error:  # onnxruntime's errors share no base class
+        raise InputError(f"{name} can't run this file: {first_line(error)}") from error
+    scale, zero = integer_format(graph, end) or (1.0, 0.0)
+    outputs = (outputs - zero) * scale
+    return outputs if end == found.end else found.folded.network.head(outputs)
+
+
+def framework_of(graph: OnnxGraph, found: Walk) -> Framework | str:
+    needed = _needed(graph, found.start, found.end)
+    name = (
+        "qonnx" if any(graph.makers[each].domain in QONNX for each in needed if each in graph.makers) else "onnxruntime"
+    )
+    if name == "qonnx" and not importlib.util.find_spec(name):
+        return "qonnx is not installed, so nothing here can run the file"
+    changes, types = list(found.cuts), (graph.stored[each].dtype.name for each in needed if each in graph.stored)
+    precision = max((_PRECISIONS.get(each, Framework.precision) for each in types), default=Framework.precision)
+    return Framework(name, partial(_run, graph, found, name, changes), changes, precision=precision)

@@ -1,0 +1,79 @@
+"""A ``torch.nn.Module`` in memory. PyTorch traces it to ONNX for us to read, and runs the module for the verdict."""
+
+import copy
+import importlib
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyexport.importers.interface import Framework, Imported, ImportOptions, ModelFile
+from pyexport.importers.onnx.graph import OnnxGraph, onnx_module
+from pyexport.importers.onnx.reader import import_onnx
+from pyexport.support.arrays import Floats
+from pyexport.support.errors import InputError, first_line
+
+_OPSET, _LARGEST_SIDE = 17, 256
+
+
+def is_module(model: object) -> bool:
+    return any(each.__module__ == "torch.nn.modules.module" for each in type(model).__mro__)
+
+
+def _run(module: Any, shape: Sequence[int], samples: Floats) -> NDArray[Any]:
+    torch = importlib.import_module("torch")
+    with torch.no_grad():
+        return np.array(
+            [module(torch.tensor(each.reshape(1, *shape), dtype=torch.float32)).numpy() for each in samples]
+        )
+
+
+def _shapes(module: Any) -> Iterator[tuple[int, ...]]:
+    """Those that its first weights allow, the smallest first."""
+    first = next((each.shape for each in module.parameters() if each.ndim > 1), ())
+    if len(first) == 2:
+        yield (first[1],)
+    elif first:
+        yield from ((first[1], *[side] * (len(first) - 2)) for side in range(1, _LARGEST_SIDE + 1))
+
+
+def _takes(module: Any, shape: Sequence[int]) -> bool:
+    try:
+        return _run(module, shape, np.zeros((1, int(np.prod(shape))))).shape[1] == 1
+    except (RuntimeError, ValueError, IndexError):
+        return False
+
+
+def _input_shape(module: Any) -> tuple[int, ...]:
+    shape = next((each for each in _shapes(module) if _takes(module, each)), None)
+    if shape is None or (len(shape) > 1 and _takes(module, (shape[0], *(2 * side + 1 for side in shape[1:])))):
+        raise InputError("the module does not show how large its input is. Give input_shape, such as (1, 28, 28).")
+    return shape
+
+
+def _build(module: Any, options: ImportOptions) -> Imported:
+    torch, shape, traced = importlib.import_module("torch"), options.input_shape or _input_shape(module), io.BytesIO()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(module, (torch.zeros(1, *shape),), traced, opset_version=_OPSET, dynamo=False)
+    except RuntimeError as error:
+        raise InputError(f"PyTorch can't trace the module on an input of {shape}: {first_line(error)}") from error
+    imported = import_onnx(OnnxGraph(onnx_module().ModelProto.FromString(traced.getvalue())), options)
+    if options.start or options.end:
+        return imported
+    guess = f"ASSUMED an input of {'x'.join(map(str, shape))}, the smallest that the module takes. If that is wrong, give input_shape."
+    notices = (*imported.notices[1:], *[guess] * (len(shape) > 1 and not options.input_shape))
+    return replace(
+        imported, framework=Framework(f"PyTorch {torch.__version__}", partial(_run, module, shape)), notices=notices
+    )
+
+
+def read_live(model: Any) -> ModelFile:
+    module = copy.deepcopy(model).cpu().float().eval()
+    tensors = {name: each.numpy() for name, each in module.state_dict().items()}
+    return ModelFile(type(model).__name__, "live PyTorch module", tensors, partial(_build, module))

@@ -1,0 +1,192 @@
+"""What each TensorFlow operation computes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyexport.importers.graph import steps as of
+from pyexport.importers.graph.nodes import Role
+from pyexport.importers.graph.steps import Kernel, Padding, Step, Sweep
+from pyexport.importers.graph.written_out import FORMULAS, formula_of
+from pyexport.importers.tensorflow.graph import COPIES, TfGraph
+from pyexport.model.network import Activation, Function, Head
+from pyexport.model.window import Kind
+from pyexport.support.arrays import Floats
+from pyexport.support.errors import InputError
+
+_ACTIVATIONS = {
+    name: Activation(Function(name.lower())) for name in ("Relu", "Relu6", "Sigmoid", "Tanh", "Selu", "Softplus")
+}
+_ACTIVATIONS["Elu"] = Activation(Function.ELU, 1.0)
+_HEADS = {"Softmax": Head.SOFTMAX, "LogSoftmax": Head.LOG_SOFTMAX}
+_ELEMENTWISE = {
+    "BiasAdd": "Add",
+    "Add": "Add",
+    "AddV2": "Add",
+    "Sub": "Sub",
+    "Mul": "Mul",
+    "RealDiv": "Div",
+    "Div": "Div",
+}
+_POOLS = {"MaxPool": Kind.MAX, "AvgPool": Kind.AVERAGE}
+_REDUCTIONS = {"Max": Kind.MAX, "Mean": Kind.AVERAGE}
+_MOVES = {"Reshape", "Squeeze", "ExpandDims", "Transpose", "SpaceToBatchND", "BatchToSpaceND"}
+HALF, BFLOAT16 = 19, 14
+_FLOAT_TYPES = {1, 2, HALF, BFLOAT16}
+
+
+class Operation:
+    def __init__(self, graph: TfGraph, name: str, is_source: Sequence[bool], of_shapes: Callable[[str], Any]) -> None:
+        """``of_shapes`` gives the value of a tensor that is computed from the shapes of samples."""
+        self.graph, self.name, self.is_source, self.of_shapes = graph, name, is_source, of_shapes
+        self.op, self.inputs, self.given = graph.op(name), graph.inputs[name], graph.nodes[name].attr
+        self.channels_first = "data_format" in self.given and self.given["data_format"].s == b"NCHW"
+        self.channel_axis = 1 if self.channels_first else -1
+
+    def constant(self, at: int) -> Any:
+        return self.graph.constant(self.inputs[at])
+
+    def flag(self, key: str, usual: bool = False) -> bool:
+        return bool(self.given[key].b) if key in self.given else usual
+
+    def spatial(self, key: str) -> Any:
+        """Of an attribute with an entry for each of four axes."""
+        entries = np.reshape(self.given[key].list.i if key in self.given else [1] * 4, (4, -1))
+        return np.squeeze(entries[2:] if self.channels_first else entries[1:3]).tolist()
+
+    def _dilating_blocks(self) -> list[int] | None:
+        """TensorFlow dilates a convolution by moving blocks of the image into the batch and back."""
+        source = self.graph.origin(self.inputs[0])
+        source = self.graph.operands(source)[0] if self.graph.op(source) == "ExpandDims" else source
+        if self.graph.op(source) != "SpaceToBatchND":
+            return None
+        return [1, *self.graph.constant(self.graph.operands(source)[1]).tolist()][-2:]
+
+    def _blocks_padding(self) -> list[Step]:
+        name = self.name
+        for _ in range(5):
+            name = next(
+                (
+                    user
+                    for user, inputs in self.graph.inputs.items()
+                    if inputs[:1] == [name] and self.graph.op(user) != "Shape"
+                ),
+                name,
+            )
+            if self.graph.op(name) == "BatchToSpaceND":
+                borders = self.of_shapes(self.inputs[2]) - self.of_shapes(self.graph.operands(name)[2])
+                return [of.Pad(self.name, [(0, 0), *borders.tolist(), (0, 0)])]
+        raise InputError(f"{self.name} (SpaceToBatchND) is supported only around a convolution.")
+
+    @property
+    def sweep(self) -> Sweep:
+        kind = self.given["padding"].s.decode()
+        padding = self.spatial("explicit_paddings") if kind == "EXPLICIT" else Padding[kind]
+        return Sweep(
+            self.spatial("strides"), self._dilating_blocks() or self.spatial("dilations"), padding, self.channels_first
+        )
+
+    @property
+    def weights(self) -> str:
+        return self.graph.origin(self.inputs[self.is_source.index(False)])
+
+    def dense(self) -> list[Step]:
+        weights_at, weights = self.is_source.index(False), self.graph.constant(self.weights)
+        transposed = self.flag(
+            (("transpose_a", "transpose_b") if self.op == "MatMul" else ("adj_x", "adj_y"))[weights_at]
+        )
+        # Weights on the left multiply column vectors, so they are stored [outputs, inputs].
+        return [of.Linear(self.weights, Kernel.of(weights.T if transposed == bool(weights_at) else weights))]
+
+    def convolution(self) -> list[Step]:
+        kernel = Kernel.of(self.constant(1))
+        return [of.Convolve(self.weights, kernel if self.op == "Conv2D" else kernel.depthwise(), self.sweep)]
+
+    def batch_norm(self) -> list[Step]:
+        if self.flag("is_training", usual=True):
+            raise InputError(f"{self.name} normalises by each batch's own statistics. Save the model for inference.")
+        gamma, beta, mean, variance = map(self.constant, range(1, 5))
+        epsilon = self.given["epsilon"].f if "epsilon" in self.given else 1e-4
+        return [of.batch_norm(self.name, mean, variance, epsilon, gamma, beta, self.channel_axis)]
+
+    def move(self) -> list[Step]:
+        match self.op:
+            case "Transpose":
+                return [of.transposition(self.name, self.of_shapes(self.inputs[1]).tolist())]
+            case "ExpandDims":
+                return [of.Rearrange(self.name, partial(np.expand_dims, axis=self.constant(1).item()))]
+            case "Squeeze" if axes := tuple(self.given["squeeze_dims"].list.i):
+                return [of.Rearrange(self.name, partial(np.squeeze, axis=axes))]
+            case "SpaceToBatchND":
+                return self._blocks_padding()
+            case "Reshape":
+                try:
+                    return [of.Reshape(self.of_shapes(self.inputs[1]).tolist())]
+                except InputError:
+                    return [of.Reshape()]
+        return [of.Reshape()] if self.op == "Squeeze" else []
+
+    @property
+    def activation(self) -> Activation | None:
+        if self.op == "LeakyRelu":
+            return Activation(Function.LEAKY_RELU, self.given["alpha"].f if "alpha" in self.given else 0.2)
+        return _ACTIVATIONS.get(self.op)
+
+    def _pools_an_image(self) -> bool:
+        """A loss takes a mean too, but over the batch or the classes."""
+        axes = self.constant(1).ravel().tolist() if self.graph.op(self.graph.origin(self.inputs[1])) == "Const" else [0]
+        is_of_image = any(op in ("Conv2D", "DepthwiseConv2dNative") for op in map(self.graph.op, self.graph.nodes))
+        return (
+            is_of_image
+            and sorted(axes) in ([1, 2], [2, 3], [-3, -2], [1])
+            and self.graph.op(self.inputs[0]) not in ("Mul", "Square", *_HEADS)
+        )
+
+    def described(self) -> tuple[Role, Callable[[], list[Step]]] | None:
+        op, name, sources = self.op, self.name, sum(self.is_source)
+        if op in ("Add", "AddV2", "AddN") and sources == len(self.inputs) > 1:
+            return Role.SUM, list
+        if op in COPIES | _MOVES or (op == "Cast" and self.given["DstT"].type in _FLOAT_TYPES):
+            return Role.PASSES, self.move
+        if sources != 1:
+            return None
+        if op in ("MatMul", "BatchMatMulV2"):
+            return Role.LAYER, self.dense
+        if op in _ELEMENTWISE and (self.is_source[0] or "Div" not in op):
+            value = partial(self.constant, self.is_source.index(False))
+            return Role.STEP, lambda: [
+                replace(of.elementwise(name, _ELEMENTWISE[op], value(), self.is_source[0]), axis=self.channel_axis)
+            ]
+        if not self.is_source[0]:
+            return None
+        if op in ("Conv2D", "DepthwiseConv2dNative"):
+            return Role.LAYER, self.convolution
+        if op in _POOLS:
+            return Role.LAYER, lambda: [of.Pool(name, _POOLS[op], self.spatial("ksize"), self.sweep)]
+        if op in _REDUCTIONS and self._pools_an_image():
+            return Role.LAYER, lambda: [
+                of.Reduce(name, _REDUCTIONS[op], self.constant(1).ravel().tolist(), self.flag("keep_dims"))
+            ]
+        if op.startswith("FusedBatchNorm") and "Grad" not in op:
+            return Role.STEP, self.batch_norm
+        if op == "Pad":
+            return Role.STEP, lambda: [of.Pad(name, self.constant(1).tolist())]
+        if op in _HEADS:
+            return Role.HEAD, lambda: [of.Softmax(name, _HEADS[op])]
+        return (Role.STEP, lambda: [activation]) if (activation := self.activation) else None
+
+    @property
+    def formula(self) -> Callable[..., Floats] | None:
+        names = {
+            "Maximum": "max",
+            "Minimum": "min",
+            "Max": "",
+            "Min": "",
+            **_ELEMENTWISE,
+            **dict.fromkeys(COPIES, "identity"),
+        }
+        plain = np.clip if self.op == "ClipByValue" else FORMULAS.get(names.get(self.op, self.op).lower())
+        return formula_of(self.activation or plain, self.is_source, self.constant)

@@ -1,0 +1,33 @@
+"""How each of LiteRT's reference kernels scales its sums. Those that round a real product need no entry."""
+
+import numpy as np
+
+from pyexport.model.arithmetic import MULTIPLIER_BITS, Rounding, split_gain
+from pyexport.support.arrays import Floats, Ints
+
+Scaling = tuple[Ints, Ints, Rounding]
+_LONGEST_SHIFT = 62  # a smaller gain is taken as zero
+
+
+def rounding_twice(gains: Floats) -> Scaling:
+    multipliers, shifts = split_gain(gains)
+    negligible = shifts > _LONGEST_SHIFT
+    return np.where(negligible, 0, multipliers), np.where(negligible, 0, shifts), Rounding.DOUBLE
+
+
+def with_float32_product(gives: float, gains: Floats) -> Scaling:
+    """uint8 kernels multiply the input's scale and the weights' in float32."""
+    return rounding_twice((gains * gives).astype(np.float32).astype(np.float64) / gives)
+
+
+def of_wide_sums(gains: Floats) -> Scaling:
+    """With 16-bit activations, sums have 64 bits and the multiplier is cut to 15."""
+    multipliers, shifts, _ = rounding_twice(gains)
+    return np.minimum((multipliers + (1 << 15)) >> 16, (1 << 15) - 1) << 16, shifts, Rounding.HALF_UP
+
+
+def of_mean(count: int, gains: Floats) -> Scaling:
+    """The division by the count is folded into a multiplier that was rounded already."""
+    multipliers, shifts, rounding = rounding_twice(gains * count)
+    extra = np.minimum(min(count.bit_length() - 1, 32), 2 * MULTIPLIER_BITS - shifts)
+    return (multipliers << extra) // count, shifts + extra, rounding
