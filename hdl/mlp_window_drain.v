@@ -71,7 +71,10 @@ module mlp_window_drain #(
             channel      <= 16'd0;
             outputs_left <= last_output;
         end
-        if (!rst_n) {full, bank, sums_bank, taken_valid} <= 5'd0;
+        if (!rst_n) begin
+            full                           <= 2'd0;
+            {bank, sums_bank, taken_valid} <= 3'd0;
+        end
     end
 
     wire             added_valid;

@@ -60,7 +60,22 @@ def litert_outputs(content, inputs):
     return interpreter.get_tensor(result["index"])
 
 
-def onnx_model(nodes, tensors, input_shape, output):
+def litert_tensors(content, sample):
+    """Every tensor of the untouched file, each as a flat list."""
+    interpreter = Interpreter(
+        model_content=content,
+        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+        experimental_preserve_all_tensors=True,
+    )
+    interpreter.allocate_tensors()
+    (fed,) = interpreter.get_input_details()
+    interpreter.set_tensor(fed["index"], sample.astype(fed["dtype"]).reshape(fed["shape"]))
+    interpreter.invoke()
+    named = (each for each in interpreter.get_tensor_details() if each["name"] and each["shape"].all())
+    return [interpreter.get_tensor(each["index"]).ravel().tolist() for each in named]
+
+
+def onnx_model(nodes, tensors, input_shape, output, opset=17):
     graph = helper.make_graph(
         nodes,
         "test",
@@ -73,7 +88,7 @@ def onnx_model(nodes, tensors, input_shape, output):
             for name, value in tensors.items()
         ],
     )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8)
 
 
 def to_onnx(network):

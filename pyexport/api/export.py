@@ -34,7 +34,7 @@ from pyexport.quantiser import FormatOptions
 from pyexport.quantiser.calibration import Range, choose_calibration, choose_preprocessing
 from pyexport.quantiser.feature_scales import FEATURE_SCALES
 from pyexport.quantiser.fitting import Fitting
-from pyexport.quantiser.options import q_format
+from pyexport.quantiser.options import asked_rounding, q_format
 from pyexport.quantiser.search import Freedom
 from pyexport.support.arrays import Floats
 from pyexport.support.errors import InputError
@@ -181,7 +181,7 @@ def export(
                 "the model is quantised already, so only --rounding applies. Export the float model instead."
             )
         calibrate = cache(partial(choose_calibration, dataset, input_range, sizes, hold_out=False))
-        own = own_integers(imported, options, preprocessing, calibrate, bool(dataset))
+        own = own_integers(imported, options, asked_rounding(formats, rounding), preprocessing, calibrate, bool(dataset))
         provenance = Provenance(file.name, file.kind, own.calibration, (*notices, *own.notices))
         bundle = Bundle(own.layers, network, options.scheme, provenance, own.verdict, preprocessing, names, purpose)
         return _saved(replace(bundle, schema=schema), output)

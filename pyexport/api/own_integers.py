@@ -47,12 +47,13 @@ def _random_inputs(form: Format, grid: Grid | None, width: int) -> Floats:
 def own_integers(
     imported: Imported,
     options: FormatOptions,
+    rounding: Rounding | None,
     preprocessing: Preprocessing,
     calibrate: Callable[[], Calibration],
     has_data: bool,
 ) -> OwnIntegers:
     """The verdict is on the layers as the model has them, before any change of rounding."""
-    model, rounding, width = imported.quantised, options.every_layer.rounding, options.input_bits
+    model, width = imported.quantised, options.input_bits
     assert model
     free = FormatOptions.parse(rounding=rounding, input_bits=None if model.input else width)
     if options != free:
@@ -85,5 +86,5 @@ def own_integers(
             verdict = replace(
                 verdict, detail=f"{verdict.detail} under its own rounding; this bundle rounds by {rounding} instead"
             )
-        layers = tuple(layer.with_requantiser(rounding=Rounding(rounding)) for layer in layers)
+        layers = tuple(layer.with_requantiser(rounding=rounding) for layer in layers)
     return OwnIntegers(layers, verdict, described, tuple(notices))

@@ -22,8 +22,8 @@ def _parse(text: str) -> Activation | Head:
     except ValueError:
         pass
     raise InputError(
-        f"{text!r} is not an activation. Choose from none, relu, relu6, leaky-relu:SLOPE, sigmoid, tanh, "
-        "gelu, gelu-tanh, elu, selu, silu, softplus, hard-sigmoid, hard-swish, and for the last layer softmax or log-softmax."
+        f"{text!r} is not an activation. Choose from none, relu, relu6, leaky-relu:SLOPE, sigmoid, tanh, gelu, "
+        "gelu-tanh, elu, selu, silu, softplus, hard-sigmoid, hard-swish, and for the last layer softmax or log-softmax."
     )
 
 

@@ -17,6 +17,7 @@ from pyexport.support.verdict import Status, Verdict
 
 SAMPLES = 200
 _FLOAT32_NOISE = 4e-6  # of the largest output
+_MOST_INEXACT = 0.01  # of full scale. No rounding explains a larger difference
 
 
 def _theirs(imported: Imported, framework: Framework, inputs: NDArray[Any]) -> Floats:
@@ -72,14 +73,17 @@ def _integer_verdict(
     detail = f"{np.count_nonzero(wrong):,} of {ours.size:,} integer outputs differ from {framework.name}"
     detail += f", by at most {steps.max():.3g} steps"
     if framework.takes_integers:
-        explained = bool(inexact) and steps.max() * form.scale <= 0.01 * form.scale * (form.high - form.low)
+        explained = bool(inexact) and steps.max() <= _MOST_INEXACT * (form.high - form.low)
         return Verdict(Status.PASS, f"{detail}: {'; '.join(inexact)}") if explained else Verdict(Status.FAIL, detail)
     # The model as it was read must still be the framework's, wherever float32 leaves no doubt.
     doubtful = imported.quantised.in_doubt(inputs)
     misread = ~(np.abs(model - theirs) <= framework.precision * _full_scale(head, ours)).all(axis=1)
     unexplained = misread if inexact else wrong.any(axis=1)
-    if (unexplained & ~doubtful).any() or unexplained.mean() > 0.5:
+    is_far = np.median(np.abs(ours - theirs).max(axis=1)) > max(_MOST_INEXACT * _full_scale(head, ours), form.scale)
+    if (unexplained & ~doubtful).any() or unexplained.mean() > 0.5 or is_far:
         return Verdict(Status.FAIL, detail)
+    if inexact and steps.max() <= 0.51:
+        detail = f"all {ours.size:,} outputs are those of {framework.name}, to the nearest step"
     rounding = f"in {np.count_nonzero(unexplained)} samples a value lies so near a step that float32 decides it"
     return Verdict(Status.PASS, f"{detail}: {'; '.join([*inexact, *[rounding] * bool(unexplained.any())])}")
 

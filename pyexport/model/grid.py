@@ -58,7 +58,9 @@ class Grid:
     @classmethod
     def of(cls, rounding: Rounding, overflow: Overflow = Overflow.SATURATE, **arrays: Any) -> Self:
         arrays = {"lead": 0, "zero": 0, "worth": arrays["step"]} | arrays
-        return cls(*(repeating(arrays[name]) for name in ARRAYS), rounding, overflow)
+        return cls(
+            **{name: repeating(arrays[name]) for name in ARRAYS}, rounding=rounding, overflow=overflow, stored_as=None
+        )
 
     @classmethod
     def for_format(cls, form: Format, rounding: Rounding) -> Self:

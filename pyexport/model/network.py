@@ -78,9 +78,9 @@ class Activation:
             case Function.TANH:
                 return np.tanh(values)
             case Function.GELU:
-                return values * (1 + erf(values / math.sqrt(2))) / 2
+                return np.asarray(values * (1 + erf(values / math.sqrt(2))) / 2)
             case Function.GELU_TANH:
-                return values * (1 + np.tanh(math.sqrt(2 / math.pi) * (values + 0.044715 * values**3))) / 2
+                return np.asarray(values * (1 + np.tanh(math.sqrt(2 / math.pi) * (values + 0.044715 * values**3))) / 2)
             case Function.ELU:
                 return np.where(values < 0, self.slope * np.expm1(np.minimum(values, 0.0)), values)
             case Function.SELU:
@@ -88,7 +88,7 @@ class Activation:
             case Function.SILU:
                 return values * Activation(Function.SIGMOID)(values)
             case Function.SOFTPLUS:
-                return np.logaddexp(0.0, values)
+                return np.asarray(np.logaddexp(0.0, values))
             case Function.HARD_SIGMOID:
                 return np.clip(values / 6 + 0.5, 0.0, 1.0)
             case Function.HARD_SWISH:

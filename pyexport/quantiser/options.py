@@ -66,6 +66,12 @@ class _File(LayerOptions, frozen=True, forbid_unknown_fields=True):
 _DEFAULTS = LayerOptions(8, 8, unsigned=False, rounding=Rounding.HALF_UP, overflow=Overflow.SATURATE)
 
 
+def asked_rounding(file: PathLike | None, argument: str | None) -> Rounding | None:
+    """None unless the user named one, so that a quantised model keeps its own."""
+    stored = records.read_toml(file, _File, "docs/formats.md")[0].rounding if file else None
+    return Rounding(argument) if argument else stored
+
+
 @dataclass(frozen=True)
 class FormatOptions:
     scheme: str = "affine"

@@ -1,5 +1,6 @@
 """The network that training starts from: new, imported, or a bundle's."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -57,7 +58,7 @@ def new_network(sizes: Sequence[int], task: Task, options: ImportOptions, seed: 
 
 
 def existing_network(model: Model | Bundle, weights: PathLike | None, options: ImportOptions) -> Start:
-    if isinstance(model, Bundle) or (not hasattr(model, "get_config") and is_bundle(model)):
+    if isinstance(model, Bundle) or (isinstance(model, str | os.PathLike) and is_bundle(model)):
         if weights or options != ImportOptions():
             raise InputError("a bundle's network is fixed when it is exported. Leave out the options for a model file.")
         bundle = as_bundle(model)
@@ -79,6 +80,9 @@ def existing_network(model: Model | Bundle, weights: PathLike | None, options: I
             task=imported.task,
             schema=imported.schema,
         )
+    network.require_mlp("train", "Train it in its own framework, where pyexport.Tracker can follow it.")
+    if network.has_quantisers:
+        raise InputError("the model has quantisers of its own, which train can't learn through. Give the float model.")
     # The trained file would pass its own import check, and hide this one.
     if verdict.status is Status.FAIL and not options.activations:
         raise InputError(f"the model was not imported faithfully: it {verdict.detail}. See docs/models.md.")

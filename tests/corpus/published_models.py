@@ -6,9 +6,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from frameworks import keras_copy, litert_outputs, to_tflite
+from frameworks import keras_copy, litert_outputs, litert_tensors, to_tflite
 
 import pyexport
+from pyexport.model import reference
 
 CORPUS = Path(os.environ.get("CORPUS", ""))
 MNIST = CORPUS / "mnist-test/t10k-images-idx3-ubyte.gz"
@@ -32,7 +33,9 @@ CLASSIFIERS = [
     ("keras3-iris/iris_model.keras", {"data": IRIS, "normalize": "standard"}, 97.33, True),
     ("keras3-iris/iris_model.h5", {"data": IRIS, "normalize": "standard"}, 97.33, True),
     ("onnx-iris", {"data": IRIS}, 96.67, True),
-    ("caffe-lenet300100/caffe_lenet300100_original.caffemodel", {"data": MNIST}, 97.72, False),
+    ("caffe-lenet300100/caffe_lenet300100_original.caffemodel", {"data": MNIST}, 97.72, True),
+    ("pytorch-mnist-mlp", {**PIXELS, "mean": 0.1307, "deviation": 0.3081}, 97.68, False),
+    ("safetensors-mnist-mlp", PIXELS, 98.49, False),
 ]
 WITHOUT_DATA = [
     ("keras2-jet-batchnorm", {}, "16-64 relu-32 relu-32 relu-5 softmax"),
@@ -43,8 +46,8 @@ WITHOUT_DATA = [
 ]
 
 
-def assert_exact_on_the_core(bundle, data=None):
-    result = pyexport.verify(bundle, data, samples=100, target="verilator")
+def assert_exact_on_the_core(bundle, data=None, samples=100):
+    result = pyexport.verify(bundle, data, samples=samples, target="verilator")
     assert result.passed, result.verdicts
 
 
@@ -68,7 +71,6 @@ def test_model_without_data_equals_its_framework(model, options, network):
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
-        ("qkeras-jet", r"fc1 \(QDense\)"),
         ("pb-audio-front-end", "Mfcc.*--from Reshape"),
         ("caffe-lenet300100/caffe_lenet300100_sparse.caffemodel", "CInnerProduct"),
     ],
@@ -141,7 +143,9 @@ def test_wine_labels_count_from_one():
     assert (data.count, set(data.labels), data.everything()[0, 7]) == (178, {1, 2, 3}, 0.28)
 
 
-@pytest.mark.parametrize(("rounding", "outputs"), [("half-up", [15, 38, 67]), ("double", [14, 39, 68])])
+@pytest.mark.parametrize(
+    ("rounding", "outputs"), [(None, [15, 38, 67]), ("half-up", [15, 38, 67]), ("double", [14, 39, 68])]
+)
 def test_int8_hello_world_on_all_256_inputs(rounding, outputs, target):
     path = CORPUS / "tflite-hello-world/hello_world_int8.tflite"
     bundle = pyexport.export(path, rounding=rounding)
@@ -149,7 +153,7 @@ def test_int8_hello_world_on_all_256_inputs(rounding, outputs, target):
     computed = pyexport.predict(bundle, inputs)
     assert computed.outputs[np.array([-124, -116, -105]) + 128, 0].tolist() == outputs
     assert pyexport.verify(bundle, inputs, target=target).passed
-    if rounding == "half-up":
+    if rounding != "double":
         assert np.array_equal(computed.outputs, litert_outputs(path.read_bytes(), computed.inputs))
 
 
@@ -163,3 +167,85 @@ def test_a_converted_int8_mnist_model_equals_litert_and_the_core_on_every_image(
     assert np.array_equal(computed.outputs, litert_outputs((tmp_path / "int8.tflite").read_bytes(), computed.inputs))
     result = pyexport.verify(bundle, MNIST, target="verilator")
     assert (result.passed, result.samples) == (True, 10_000)
+
+
+@pytest.mark.parametrize(
+    ("model", "scale", "accuracy"),
+    [
+        ("caffe-lenet", None, 99.05),
+        ("keras2-lenet5", None, 98.89),
+        ("onnx-mnist-8/model.onnx", 1 / 255, 98.90),
+        ("tflite-mnist-cnn/mnist_valid_f.tflite", 1 / 255, 96.54),
+    ],
+)
+def test_a_float_cnn_loses_little_at_8_bits(model, scale, accuracy):
+    data = pyexport.load_data(MNIST)
+    if model == "keras2-lenet5":  # its author put two rows of zeros on every side
+        padded = np.pad(data.everything().reshape(-1, 28, 28), ((0, 0), (2, 2), (2, 2)))
+        data = pyexport.load_data(padded, data.labels)
+    bundle = pyexport.export(CORPUS / model, data=data, input_scale=scale)
+    quality = pyexport.predict(bundle, data).quality
+    assert 100 * quality.float_accuracy == pytest.approx(accuracy, abs=0.02)
+    assert quality.float_correct - quality.fixed_correct <= 30
+    assert bundle.import_verdict.status == "pass"
+    assert_exact_on_the_core(bundle, data, 5)
+
+
+def test_resnet_8_is_one_network_in_keras_and_in_tflite():
+    images = np.random.default_rng(0).integers(0, 256, (20, 32, 32, 3))
+    names = ("pretrainedResnet.h5", "pretrainedResnet.tflite")
+    first, second = (pyexport.export(CORPUS / "tflite-resnet8" / name, data=images) for name in names)
+    assert (first.import_verdict.status, second.import_verdict.status) == ("pass", "pass")
+    rows = images.reshape(20, -1).astype(float)
+    np.testing.assert_allclose(first.network(rows), second.network(rows), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("model", "probabilities"),
+    [
+        ("tflite-kws/kws_ref_model.tflite", [60, *[-128] * 4, -60, *[-128] * 6]),
+        ("tflite-micro-speech/micro_speech_quantized.tflite", [-128, 116, -123, -121]),
+        ("tflite-resnet8/pretrainedResnet_quant.tflite", None),
+        ("tflite-mnist-cnn/mnist_valid_q.tflite", None),
+    ],
+)
+def test_an_int8_cnn_equals_litert_on_every_layer(model, probabilities):
+    content, bundle = (CORPUS / model).read_bytes(), pyexport.export(CORPUS / model)
+    assert bundle.import_verdict.detail.startswith("all ")
+    inputs = np.random.default_rng(0).integers(-128, 128, (10, bundle.inputs))
+    inputs[0] = np.arange(bundle.inputs) % 256 - 128
+    computed = reference.run_layers(bundle.layers, inputs)
+    for sample, row in enumerate(inputs):
+        theirs = litert_tensors(content, row)
+        assert all(values.activations[sample].tolist() in theirs for values in computed)
+    if probabilities:
+        ours = bundle.network.head(bundle.real_outputs(computed[-1].activations[0]))
+        assert (np.rint(ours * 256) - 128).tolist() == probabilities
+    assert pyexport.verify(bundle, inputs=inputs[:2], target="verilator").passed
+
+
+@pytest.mark.parametrize(
+    ("model", "accuracy"),
+    [
+        ("tflite-mnist-cnn/mnist_valid_q.tflite", 96.46),
+        ("qkeras-mnist-dense", 94.29),
+        ("hgq-mnist-cnn", 92.73),
+        ("qonnx-tfc-w1a2", 94.74),
+        ("onnx-qdq-mnist", 98.00),
+    ],
+)
+def test_a_quantised_model_scores_exactly_what_its_framework_does(model, accuracy):
+    bundle = pyexport.export(CORPUS / model, **PIXELS)
+    assert bundle.import_verdict
+    assert pyexport.predict(bundle, MNIST).quality.fixed_correct == round(100 * accuracy)
+    if model == "hgq-mnist-cnn":
+        with pytest.raises(pyexport.InputError, match="for each unit"):
+            pyexport.verify(bundle, MNIST, target="verilator")
+    else:
+        assert_exact_on_the_core(bundle, MNIST)
+
+
+def test_the_qkeras_jet_tagger_is_exact_on_the_core():
+    bundle = pyexport.export(CORPUS / "qkeras-jet", input_range=(-4, 4))
+    assert (bundle.network.sizes, bool(bundle.import_verdict)) == ((16, 64, 32, 32, 5), True)
+    assert_exact_on_the_core(bundle)

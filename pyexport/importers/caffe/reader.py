@@ -94,7 +94,7 @@ def _runs_in_test(layer: Any) -> bool:
 
 
 def _nodes(layers: Mapping[int, Any], weights: _Weights) -> tuple[dict[str, Node], dict[str, int]]:
-    """A node for each layer, and its place. In-place layers share a blob's name, so a bottom means its latest writer."""
+    """A node and a place for each layer. In-place layers share a blob's name, so a bottom is its latest writer."""
     nodes, places, writers = dict[str, Node](), dict[str, int](), dict[str, str]()
     custom = {each.name: each for each in _layers(weights.net) if each.blobs and kind_of(each) not in STEPS}
     for place, layer in layers.items():
@@ -138,8 +138,8 @@ def _preprocessing(layers: Sequence[Any], folder: Path, shape: Sequence[int]) ->
             means = _blob(message_type("Blob").FromString(file.read_bytes())).ravel() if file.is_file() else means
         if (given.mean_file and means.size != width) or width % max(means.size, 1):
             return Preprocessing(given.scale), [
-                f"ASSUMED no mean: layer {layer.name} subtracts a mean image that is not beside the model, or is of another "
-                f"size. Give --input-scale {given.scale:g}, and the mean times that as --mean."
+                f"ASSUMED no mean: layer {layer.name} subtracts a mean image that is not beside the model, or is "
+                f"of another size. Give --input-scale {given.scale:g}, and the mean times that as --mean."
             ]
         if given.scale != 1 or means.size:
             offsets = repeating(means.repeat(width // means.size) * given.scale) if means.size else (0.0,)

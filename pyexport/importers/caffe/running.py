@@ -59,5 +59,5 @@ def framework_of(
     if prototxt is None or weights is None:
         return "Caffe is not available to run the file, and OpenCV needs a prototxt and a binary caffemodel"
     if not importlib.util.find_spec("cv2"):
-        return "Caffe is not available to run the file. With pip install 'pyexport[caffe]', OpenCV would"
+        return "Caffe is not available to run the file. With pip install 'opencv-python-headless<5', OpenCV would"
     return Framework("OpenCV", partial(_run, prototxt, weights, taken, blob, found), found.cuts)

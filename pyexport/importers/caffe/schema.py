@@ -14,13 +14,15 @@ OLD_SOLVERS = ["SGD", "NESTEROV", "ADAGRAD", "RMSPROP", "ADADELTA", "ADAM"]
 # A field is name:number:type. A star marks a list, and = gives a default.
 _MESSAGES = {
     "Shape": "dim:1:int64*",
-    "Blob": "num:1:int32 channels:2:int32 height:3:int32 width:4:int32 data:5:float* shape:7:Shape double_data:8:double*",
+    "Blob": """num:1:int32 channels:2:int32 height:3:int32 width:4:int32 data:5:float* shape:7:Shape
+        double_data:8:double*""",
     "Rule": "phase:1:Phase min_level:2:int32 max_level:3:int32 stage:4:string* not_stage:5:string*",
     "Convolution": """num_output:1:uint32 bias_term:2:bool=true pad:3:uint32* kernel_size:4:uint32* group:5:uint32=1
         stride:6:uint32* pad_h:9:uint32 pad_w:10:uint32 kernel_h:11:uint32 kernel_w:12:uint32 stride_h:13:uint32
         stride_w:14:uint32 axis:16:int32=1 dilation:18:uint32*""",
     "Pooling": """pool:1:Pool kernel_size:2:uint32* stride:3:uint32* pad:4:uint32* kernel_h:5:uint32 kernel_w:6:uint32
-        stride_h:7:uint32 stride_w:8:uint32 pad_h:9:uint32 pad_w:10:uint32 global_pooling:12:bool round_mode:13:Round""",
+        stride_h:7:uint32 stride_w:8:uint32 pad_h:9:uint32 pad_w:10:uint32 global_pooling:12:bool
+        round_mode:13:Round""",
     "Eltwise": "operation:1:Join=SUM coeff:2:float*",
     "Input": "shape:1:Shape*",
     "Reshape": "shape:1:Shape axis:2:int32 num_axes:3:int32=-1",

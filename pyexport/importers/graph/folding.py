@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from itertools import pairwise
+
 import numpy as np
 
 from pyexport.importers.graph import steps as of
 from pyexport.importers.graph.stack import Stack
 from pyexport.importers.graph.steps import Kernel, Step, Sweep
 from pyexport.importers.graph.tensor import INPUT, PADDING, Tensor, by_channel
+from pyexport.model.arithmetic import Overflow
 from pyexport.model.grid import ARRAYS, Grid, repeating
 from pyexport.model.network import CLAMPS, Activation, Function, Head, Network
 from pyexport.model.preprocessing import Preprocessing
@@ -273,8 +276,8 @@ class _Folder:
             self.affine(of.Affine(step.name, 1 / arrays["step"]))
             self.quantise(replace(step, arrays=arrays | {"step": 1.0, "worth": 1.0}))
             return self.affine(of.Affine(step.name, arrays["worth"]))
-        rows = (repeating(tensor.stored(arrays[name]), channels) for name in ARRAYS)
-        grid = Grid(*rows, rounding=step.rounding, overflow=step.overflow, stored_as=step.stored_as)  # type: ignore[misc]
+        rows = {name: repeating(tensor.stored(arrays[name]), channels) for name in ARRAYS}
+        grid = Grid(**rows, rounding=step.rounding, overflow=step.overflow, stored_as=step.stored_as)
         known = self.stack.grid_of(tensor)
         if known and not tensor.is_scaled and not step.measured and replace(known, rounding=grid.rounding) == grid:
             return None
@@ -388,10 +391,21 @@ class _Folder:
         return Folded(network, self.scaler if network.is_mlp else None, self.planes, order, quantised)
 
 
+def _without_input_relu(steps: Sequence[Step]) -> Sequence[Step]:
+    """No layer can hold a ReLU on the input, and a quantiser with no levels below zero does its work."""
+    first_layer = next((at for at, step in enumerate(steps) if isinstance(step, of.Layered)), 0)
+    for at, (step, then) in enumerate(pairwise(steps[:first_layer])):
+        if step != Activation(Function.RELU) or not isinstance(then, of.Quantise):
+            continue
+        if then.overflow is Overflow.SATURATE and "lead" not in then.arrays and not np.any(then.arrays["low"]):
+            return [*steps[:at], *steps[at + 1 :]]
+    return steps
+
+
 def fold(steps: Sequence[Step], shape: Sequence[int]) -> Folded:
     """The network that computes ``steps``, in order, on an input of that shape."""
     limits.check_layers(sum(isinstance(step, of.Layered) for step in steps))
     folder = _Folder(shape)
-    for step in steps:
+    for step in _without_input_relu(steps):
         folder.take(step)
     return folder.finish()

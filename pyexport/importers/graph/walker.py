@@ -49,7 +49,7 @@ def _named(graph: Graph, name: str, flag: str) -> str:
     raise InputError(f"{flag} {name} is not a tensor that carries samples. Some that do: {listed(useful, 20)}.")
 
 
-def _last_layer(graph: Graph, start: str | None, outputs: Sequence[str]) -> str:
+def _ends(graph: Graph, start: str | None, outputs: Sequence[str]) -> list[str]:
     def is_layer(node: Node) -> bool:
         # A loss is a sum too, of terms that are no part of the model.
         return node.role is Role.LAYER or (
@@ -65,20 +65,16 @@ def _last_layer(graph: Graph, start: str | None, outputs: Sequence[str]) -> str:
         layers = [name for name in layers if start in ancestors(graph, [name])]
     if not layers:
         ops = listed(f"{node.name} ({node.op})" for node in graph.values() if node.role is Role.UNSUPPORTED)
-        raise InputError(
-            f"the graph has no dense layer or convolution{f', only {ops}' if ops else ''}. docs/models.md lists the layers."
-        )
+        only = f", only {ops}" if ops else ""
+        raise InputError(f"the graph has no dense layer or convolution{only}. docs/models.md lists the layers.")
     inner = ancestors(graph, layers)
     # Training and evaluation towers over the same weights are one model.
     towers: dict[frozenset[str], str] = {}
     for name in layers:
         if name not in inner:
             towers.setdefault(frozenset(graph[each].identity for each in ancestors(graph, [name]) | {name}), name)
-    if len(towers) > 1:
-        users = users_of(graph)
-        ends = (_follow(graph, users, name, outputs) for name in towers.values())
-        raise InputError(f"the graph has several outputs: {listed(ends)}. Choose one with --to.")
-    return next(iter(towers.values()))
+    users = users_of(graph)
+    return [_follow(graph, users, name, outputs) for name in towers.values()]
 
 
 def _next_working(users: Mapping[str, list[Node]], name: str) -> list[Node]:
@@ -158,6 +154,20 @@ class _Walker:
         notice = f"The model runs from {entries[0]} to {end}." + (f" Left out after it: {after}." if after else "")
         return Walk(folded, chain, entries[0], end, shape, notice, assumed)
 
+    def only_end(self, start: str | None, ends: Sequence[str]) -> str:
+        """Of several outputs, those that can be exported are offered. If none can, the first one's refusal says why."""
+        working = [end for end in ends if self._nodes_if_it_works(start, end)] if ends[1:] else []
+        if working:
+            some = f", of which {listed(working)} can be exported" if len(working) < len(ends) else ""
+            raise InputError(f"the graph has several outputs: {listed(ends)}{some}. Choose one with --to.")
+        return ends[0]
+
+    def _nodes_if_it_works(self, start: str | None, end: str) -> set[str]:
+        try:
+            return {node.name for node in self.between(start, end).chain}
+        except InputError:
+            return set()
+
     def _cuts(self, start: str | None, end: str) -> Iterator[tuple[str, str | None, str]]:
         """Flags that might avoid what is refused, with the ends that they give."""
         chain = between(self.graph, start, end)[0]
@@ -177,11 +187,7 @@ class _Walker:
         """Only cuts that work are offered, each with what it loses."""
         whole, offers = between(self.graph, start, end)[0], dict[str, str]()
         for flag, first, last in self._cuts(start, end):
-            try:
-                kept = set() if flag[:4] in offers else {node.name for node in self.between(first, last).chain}
-            except InputError:
-                continue
-            if kept:
+            if flag[:4] not in offers and (kept := self._nodes_if_it_works(first, last)):
                 lost = [node for node in whole if node.name not in kept and node.role is not Role.PASSES]
                 names = listed(f"{node.name} ({node.op})" for node in lost)
                 offers[flag[:4]] = f"{flag} exports a part of the model, which leaves out {names}."
@@ -193,12 +199,9 @@ def walk(graph: Graph, options: ImportOptions, outputs: Sequence[str], shape_of:
     graph = with_activations(graph)
     start = options.start and _named(graph, options.start, "--from")
     outputs = [name for name in outputs if name in graph]
-    if options.end:
-        end = _named(graph, options.end, "--to")
-    else:
-        end = _follow(graph, users_of(graph), _last_layer(graph, start, outputs), outputs)
     given = options.input_shape
     walker = _Walker(graph, (lambda _: (1, *given)) if given else shape_of)
+    end = _named(graph, options.end, "--to") if options.end else walker.only_end(start, _ends(graph, start, outputs))
     try:
         cuts = [f"its start at {start}"] * bool(start) + [f"its end at {end}"] * bool(options.end)
         return replace(walker.between(start, end), cuts=tuple(cuts))

@@ -99,7 +99,7 @@ def _recognise(graph: Graph, end: str) -> tuple[str, Step, list[str]] | None:
 def with_activations(graph: Graph) -> Graph:
     """The graph with one node in place of each activation that it spells out."""
     nodes, absorbed = dict(graph), set()
-    for name, node in reversed(graph.items()):
+    for name, node in reversed(nodes.copy().items()):
         if node.formula and name not in absorbed and (found := _recognise(graph, name)):
             root, step, inner = found
             steps: Callable[[], list[Step]] = partial(list, [step])

@@ -25,6 +25,9 @@ def _upgraded(config: Any) -> Any:
         new["module"] = "keras"
     if kind == "Sequential" and isinstance(new["config"], list):
         new["config"] = {"name": "sequential", "layers": new["config"]}
+    if kind == "Sequential" and (first := new["config"]["layers"][0])["class_name"] != "InputLayer":
+        shape = {"batch_shape": first["config"].pop("batch_input_shape", None)}
+        new["config"]["layers"][:0] = [{"class_name": "InputLayer", "config": shape}] if shape["batch_shape"] else []
     if str(kind).startswith(("Depthwise", "Separable")):
         unused = ("groups", "kernel_initializer", "kernel_regularizer", "kernel_constraint")
         new["config"] = {key: each for key, each in new["config"].items() if key not in unused}

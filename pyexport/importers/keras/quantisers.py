@@ -25,7 +25,8 @@ _SIGNATURES: dict[str, Settings] = {
     "quantized_sigmoid": {"bits": 8, "symmetric": False, "use_real_sigmoid": False},
     "binary": {"use_01": False, "alpha": None},
     "ternary": {"alpha": None, "threshold": None, "use_stochastic_rounding": False, "number_of_unrolls": 5},
-    **dict.fromkeys(("binary_tanh", "ternary_tanh"), {}),
+    "binary_tanh": {},
+    "ternary_tanh": {},
 }
 _UNSUPPORTED = ("use_sigmoid", "quadratic_approximation", "elements_per_scale", "min_po2_exponent", "max_po2_exponent")
 _HGQ_ROUNDINGS = {

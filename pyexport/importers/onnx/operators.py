@@ -1,4 +1,4 @@
-"""What each ONNX operator computes. A tensor of quantised integers is followed as the real values that it stands for."""
+"""What each ONNX operator computes. Quantised integers are followed as the real values that they stand for."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -53,10 +53,8 @@ def integer_format(graph: OnnxGraph, name: str) -> tuple[Floats, Floats] | None:
     node = graph.makers.get(name)
     if node is None or len(node.input) <= _OUTPUT_SCALES.get(op_of(node), len(node.input)):
         return None
-    scale, zero = [*(graph.constant(each) if each else 0 for each in node.input[_OUTPUT_SCALES[op_of(node)] :][:2]), 0][
-        :2
-    ]
-    return floats(scale), floats(zero)
+    scale, zero = [*node.input[_OUTPUT_SCALES[op_of(node)] :], ""][:2]
+    return floats(graph.constant(scale)), floats(graph.constant(zero) if zero else 0)
 
 
 class _Operator:
@@ -238,7 +236,7 @@ class _Operator:
             return lambda: [of.batch_norm(name, mean(), variance(), epsilon, gamma(), beta(), axis)]
         if op in quantisers.OF_SAMPLES:
             return lambda: quantisers.OF_SAMPLES[op](name, given, *self.graph.operands(self.node, 1))
-        return {
+        others: dict[str, Callable[[], list[Step]]] = {
             "PRelu": lambda: [of.Slopes(name, self.constant(1))],
             "Sign": lambda: [
                 of.Quantise(name, Rounding.HALF_AWAY, {"step": 2.0**-40, "worth": 1, "low": -1, "high": 1})
@@ -246,7 +244,8 @@ class _Operator:
             "Pad": self.pad,
             "QuantizeLinear": self.quantiser,
             "DequantizeLinear": self.dequantiser,
-        }.get(op)
+        }
+        return others.get(op)
 
     @property
     def _is_other_probability(self) -> bool:
@@ -285,7 +284,8 @@ class _Operator:
 
     def _activated(self, values: Floats, *_: Any) -> Floats:
         for step in self.activation(self.op):
-            values = step(values) if isinstance(step, Activation) else values * step.scale + step.offset  # type: ignore[union-attr]
+            assert isinstance(step, Activation | Affine)
+            values = step(values) if isinstance(step, Activation) else values * floats(step.scale) + floats(step.offset)
         return values
 
     @property

@@ -35,7 +35,7 @@ def _run(module: Any, shape: Sequence[int], samples: Floats) -> NDArray[Any]:
 
 def _shapes(module: Any) -> Iterator[tuple[int, ...]]:
     """Those that its first weights allow, the smallest first."""
-    first = next((each.shape for each in module.parameters() if each.ndim > 1), ())
+    first: Sequence[int] = next((each.shape for each in module.parameters() if each.ndim > 1), ())
     if len(first) == 2:
         yield (first[1],)
     elif first:
@@ -44,7 +44,7 @@ def _shapes(module: Any) -> Iterator[tuple[int, ...]]:
 
 def _takes(module: Any, shape: Sequence[int]) -> bool:
     try:
-        return _run(module, shape, np.zeros((1, int(np.prod(shape))))).shape[1] == 1
+        return len(_run(module, shape, np.zeros((1, int(np.prod(shape)))))[0]) == 1
     except (RuntimeError, ValueError, IndexError):
         return False
 
@@ -66,7 +66,8 @@ def _build(module: Any, options: ImportOptions) -> Imported:
     imported = import_onnx(OnnxGraph(onnx_module().ModelProto.FromString(traced.getvalue())), options)
     if options.start or options.end:
         return imported
-    guess = f"ASSUMED an input of {'x'.join(map(str, shape))}, the smallest that the module takes. If that is wrong, give input_shape."
+    size = "x".join(map(str, shape))
+    guess = f"ASSUMED an input of {size}, the smallest that the module takes. If that is wrong, give input_shape."
     notices = (*imported.notices[1:], *[guess] * (len(shape) > 1 and not options.input_shape))
     return replace(
         imported, framework=Framework(f"PyTorch {torch.__version__}", partial(_run, module, shape)), notices=notices

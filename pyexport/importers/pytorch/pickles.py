@@ -20,7 +20,9 @@ from pyexport.support.errors import InputError
 _OLD_MAGIC = pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2)[2:]
 _STORAGES = {"Float": "<f4", "Double": "<f8", "Half": "<f2", "BFloat16": "<u2", "Long": "<i8", "Int": "<i4"}
 _STORAGES |= {"Short": "<i2", "Char": "i1", "Byte": "u1", "Bool": "?"}
-EXPORT_LINES = 'In Python:  model = torch.load(PATH, weights_only=False).eval();  torch.onnx.export(model, example_input, "model.onnx")'
+EXPORT_LINES = """If you trust it, export it in Python:
+    model = torch.load(PATH, weights_only=False).eval()
+    torch.onnx.export(model, example_input, "model.onnx")"""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class _Unpickler(pickle.Unpickler):
             module in ("builtins", "__builtin__") and name in ("eval", "exec", "open")
         ):
             raise InputError(
-                f"{self.name} asks to run {module}.{name}, which no model needs. Nothing was run. Do not trust the file."
+                f"{self.name} asks to run {module}.{name}, which no model needs. Nothing was run. Delete the file."
             )
         if module.split(".")[0] == "torch" and name.removesuffix("Storage") in _STORAGES:
             return _STORAGES[name.removesuffix("Storage")]

@@ -176,7 +176,7 @@ class Operation:
             return Role.STEP, lambda: [of.Pad(name, self.constant(1).tolist())]
         if op in _HEADS:
             return Role.HEAD, lambda: [of.Softmax(name, _HEADS[op])]
-        return (Role.STEP, lambda: [activation]) if (activation := self.activation) else None
+        return (Role.STEP, partial(list, [self.activation])) if self.activation else None
 
     @property
     def formula(self) -> Callable[..., Floats] | None:

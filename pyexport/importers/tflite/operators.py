@@ -107,7 +107,8 @@ class _Operator:
     def with_constant(self) -> list[Step]:
         if self.graph.format(self.output):
             raise InputError(
-                f"{self.name} ({self.op}) requantises between layers, so the integers can't be kept as they are. Export the float model."
+                f"{self.name} ({self.op}) requantises between layers, so the integers can't be kept as they are. "
+                "Export the float model."
             )
         if self.op == "PRELU":
             return [of.Slopes(self.name, self.constant(1))]

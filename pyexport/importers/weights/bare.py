@@ -144,7 +144,7 @@ def _norms_after(stored: Tensors, kernels: Sequence[str]) -> dict[str, list[str]
             numbered = [each for each in fitting if re.findall(r"\d+", each) == re.findall(r"\d+", norm)]
             if not numbered and len(fitting) > 1:
                 raise InputError(
-                    f"{norm[:-1]} could follow any of {', '.join(fitting)}. Give the module itself, or export it to ONNX."
+                    f"{norm[:-1]} could follow any of {', '.join(fitting)}. Give the module, or export it to ONNX."
                 )
             owner = [*numbered, *fitting, ""][0]
             free = [each for each in free if each != owner]
@@ -191,7 +191,7 @@ def _model_tensors(stored: Tensors) -> Tensors:
     for name, value in tensors.items():
         if value.ndim > 2:
             raise InputError(
-                f"{name} has shape {value.shape}, like a convolution, whose stride and padding only the graph holds. {_WHOLE}"
+                f"{name} has shape {value.shape}, like a convolution, whose stride only the graph holds. {_WHOLE}"
             )
         if re.search(r"(?i)alpha|p_?re_?lu|embed", name):
             raise InputError(f"{name} belongs to a PReLU or an embedding, whose place only the graph holds. {_WHOLE}")
@@ -218,7 +218,8 @@ def import_weights(stored: Tensors, options: ImportOptions, in_order: bool = Fal
         except InputError:
             raise error from None
     assumed = (
-        f"ASSUMED PyTorch's usual epsilon, {_PYTORCH_EPSILON:g}, and that a batch norm comes before its ReLU unless the modules' numbers say otherwise.",
+        f"ASSUMED PyTorch's usual epsilon, {_PYTORCH_EPSILON:g}, and that a batch norm comes before its ReLU unless "
+        "the modules' numbers say otherwise.",
     ) * bool(_batch_norms(stored))
     if options.activations:
         return Imported(network, "the file has no graph to run, and the activations were given", assumed)
