@@ -10,6 +10,7 @@ from pyexport.data import Data
 from pyexport.data.dataset import Raw
 from pyexport.model.bundle import Bundle
 from pyexport.model.probes import Probe, Quantity, find_probe
+from pyexport.model.store import as_bundle
 from pyexport.quality.gate import Gate
 from pyexport.support.errors import InputError
 from pyexport.support.files import PathLike
@@ -75,6 +76,7 @@ def compare(
     alarm_threshold: float | None = None,
     max_accuracy_drop: float | None = None,
     max_error: float | None = None,
+    channel_order: str | None = None,
 ) -> Result:
     """Judge the dump in the file ``observed``, and diagnose a mismatch.
 
@@ -87,7 +89,7 @@ def compare(
         raise InputError("compare needs the samples that the design was given. Give --data or --inputs.")
     gate = Gate(max_accuracy_drop, max_error)
     workload = Workload.open(
-        bundle,
+        as_bundle(bundle).with_channel_order(channel_order),
         data,
         labels,
         label_column,

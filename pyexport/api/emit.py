@@ -15,6 +15,8 @@ from pyexport.memories.vhdl_package import PACKAGE, package_text
 from pyexport.memories.writers import WRITERS
 from pyexport.model import tensors
 from pyexport.model.bundle import Bundle
+from pyexport.model.layer import Layer
+from pyexport.model.network import PREVIOUS
 from pyexport.model.store import as_bundle, bundle_checksum
 from pyexport.support import files, records
 from pyexport.support.arrays import Ints
@@ -37,6 +39,14 @@ def _owned(folder: Path) -> set[str]:
         return set()
 
 
+def _beyond_dense(layer: Layer) -> dict[str, Any]:
+    operation, requantiser = layer.operation, layer.requantiser
+    entries = {"window": operation.window, "addend": operation.addend, "units": requantiser.units}
+    given: dict[str, Any] = {key: value for key, value in entries.items() if value}
+    given |= {} if layer.sources == PREVIOUS else {"sources": layer.sources}
+    return given if requantiser.adds_zero else given | {"adds_zero": False}
+
+
 def _write(
     bundle: Bundle, output: PathLike, contents: Mapping[str, str | bytes], described: Mapping[str, Any]
 ) -> list[Path]:
@@ -46,6 +56,7 @@ def _write(
         "bundle_checksum": bundle_checksum(bundle),
         "preprocessing": bundle.preprocessing,
         "output_scaling": bundle.output_scaling,
+        **({} if bundle.network.is_mlp else {"channel_order": bundle.channel_order}),
         "layers": [
             {
                 "input": each.input,
@@ -58,6 +69,7 @@ def _write(
                 "bias_order": each.accumulation.bias_order,
                 "product_shift": each.accumulation.product_shift,
                 "product_rounding": each.accumulation.product_rounding,
+                **_beyond_dense(each),
             }
             for each in bundle.layers
         ],
@@ -92,16 +104,17 @@ def emit(
     core: CoreConfig | str | None = None,
     inputs: Inputs | None = None,
     inputs_radix: str | None = None,
+    channel_order: str | None = None,
 ) -> list[Path]:
     """Write a folder of files and return their paths. The arguments are the flags of ``pyexport emit``."""
-    bundle, arrangement = as_bundle(bundle), Layout(layout, per_neuron, pack, depth)
+    bundle, arrangement = as_bundle(bundle).with_channel_order(channel_order), Layout(layout, per_neuron, pack, depth)
     if format not in FORMATS:
         raise InputError(f"there is no format {format!r}. Choose from {', '.join(FORMATS)}.")
     data = open_samples(bundle, data, inputs, inputs_radix, label_column=label_column)
     if samples is not None and (samples < 1 or (data is None and format != "handoff")):
         raise InputError("--samples needs --data or --inputs, and a count of 1 or more.")
     if format == "handoff":
-        if arrangement != Layout() or radix or floats:
+        if arrangement != Layout() or radix or floats or channel_order:
             raise InputError("the core fixes a hand-off's layout and radix. Leave out those options.")
         core = resolve_core(core, bundle.layers)
         first, count = bundle.layers[0], samples or HANDOFF_SAMPLES
@@ -112,6 +125,7 @@ def emit(
         directed = [
             directed_vectors(layer, False, np.random.default_rng(at)).inputs for at, layer in enumerate(bundle.layers)
         ]
+        bundle = bundle.with_channel_order("last")
         return _write(bundle, output, handoff_files(bundle, given, directed, core), {})
 
     writer = WRITERS["mem" if format == "vhdl" else format]  # a package takes the same options

@@ -21,7 +21,7 @@ from pyexport.importers.opening import Model, import_model, open_model
 from pyexport.model.bundle import Bundle, Provenance
 from pyexport.model.layer import Layer
 from pyexport.model.network import Network
-from pyexport.model.preprocessing import Preprocessing
+from pyexport.model.preprocessing import ChannelsFirst, Preprocessing
 from pyexport.model.purpose import Purpose, Task
 from pyexport.model.store import check_bundle_output, save_bundle
 from pyexport.quality.autoencoder import with_reconstruction
@@ -181,7 +181,9 @@ def export(
                 "the model is quantised already, so only --rounding applies. Export the float model instead."
             )
         calibrate = cache(partial(choose_calibration, dataset, input_range, sizes, hold_out=False))
-        own = own_integers(imported, options, asked_rounding(formats, rounding), preprocessing, calibrate, bool(dataset))
+        own = own_integers(
+            imported, options, asked_rounding(formats, rounding), preprocessing, calibrate, bool(dataset)
+        )
         provenance = Provenance(file.name, file.kind, own.calibration, (*notices, *own.notices))
         bundle = Bundle(own.layers, network, options.scheme, provenance, own.verdict, preprocessing, names, purpose)
         return _saved(replace(bundle, schema=schema), output)
@@ -222,9 +224,10 @@ def _saved(bundle: Bundle, output: PathLike | None) -> Bundle:
 
 def _described(bundle: Bundle, dataset: Dataset | None, scaling: tuple[Any, ...], aim: _Aim) -> Bundle:
     """An integer model takes nothing from data but its scaling, its task and the names of its features and classes."""
-    dataset = dataset and dataset.for_model(bundle.network.sizes)
+    dataset = dataset and dataset.for_model(bundle.network.sizes, bundle.schema)
     names = class_names(dataset.labels if dataset else None, bundle.layers[-1].outputs)
-    preprocessing = choose_preprocessing(dataset, bundle.inputs, *scaling) or bundle.preprocessing
+    chosen, own = choose_preprocessing(dataset, bundle.inputs, *scaling), bundle.preprocessing
+    preprocessing = ChannelsFirst.of(chosen, own.channels if isinstance(own, ChannelsFirst) else 1) if chosen else own
     if aim.task or aim.alarm_threshold is not None:
         bundle.require_float_model("--task" if aim.task else "--alarm-threshold")
     purpose = aim.purpose(bundle.network, preprocessing, dataset) if bundle.has_float_model else None

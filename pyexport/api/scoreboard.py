@@ -13,7 +13,8 @@ from pyexport.data import Data
 from pyexport.data.dataset import Raw
 from pyexport.model import reference
 from pyexport.model.bundle import Bundle
-from pyexport.model.probes import Probe, find_probe
+from pyexport.model.probes import Probe, Quantity, find_probe
+from pyexport.model.store import as_bundle
 from pyexport.support.arrays import Ints
 from pyexport.support.errors import InputError
 from pyexport.support.files import PathLike
@@ -53,21 +54,25 @@ class Scoreboard:
         seed: int = 1,
         inputs: Inputs | None = None,
         inputs_radix: str | None = None,
+        channel_order: str | None = None,
     ) -> None:
+        bundle = as_bundle(bundle).with_channel_order(channel_order)
         work = Workload.open(bundle, data, labels, label_column, samples, inputs=inputs, inputs_radix=inputs_radix)
         self.bundle, self._seed = work.bundle, seed
         if (given := work.first_inputs(work.samples)) is None:
             first = self.bundle.layers[0]
             given = random_inputs(np.random.default_rng(seed), first.input, work.samples, first.inputs)
             work = replace(work, inputs=given)
-        self.inputs, self._workload = given, work
+        self.inputs, self._workload = given[:, bundle.streamed()], work
         self.inputs.flags.writeable = False
         self._computed = reference.run_layers(self.bundle.layers, given)
         self._observed: dict[Probe, list[Number]] = {}
 
     def expected(self, layer: int | None = None, quantity: str = "activation") -> Ints:
         """The reference's values, a row a sample: by default the outputs."""
-        return find_probe(self.bundle, layer, quantity).expected(self._computed).copy()
+        probe = find_probe(self.bundle, layer, quantity)
+        values = probe.expected(self._computed)
+        return values if probe.quantity is Quantity.CLASS else values[:, self.bundle.streamed(probe.layer)]
 
     def observe(self, values: Any, layer: int | None = None, quantity: str = "activation") -> None:
         """Record the design's next value or values: signed integers, or the values of cocotb signals."""

@@ -31,7 +31,7 @@ from pyexport.training.caffe_solver import read_solver
 from pyexport.training.formats import TrainedFormats
 from pyexport.training.key import snapshot_key
 from pyexport.training.learner import Learner
-from pyexport.training.model_files import check_model_output, write_model
+from pyexport.training.model_files import check_model_output, require_writable, write_model
 from pyexport.training.run import Labelled, Run
 from pyexport.training.snapshots import Position, Snapshots, TrainingScore, read_snapshot
 from pyexport.training.solver import METHODS, Solver
@@ -39,7 +39,7 @@ from pyexport.training.start import Start, check_sizes, existing_network, new_ne
 from pyexport.verification.port_inputs import Inputs, require_one_source, required_samples
 
 _MOST_TESTED = 10_000  # of the training samples, where there is no test data
-SOLVER_SETTINGS = tuple(each.name for each in fields(Solver) if each.name != "method")
+SOLVER_SETTINGS = tuple(each.name for each in fields(Solver) if each.name not in ("method", "epsilon_after_root"))
 
 
 @dataclass(frozen=True)
@@ -176,6 +176,7 @@ def train(
     else:
         start = existing_network(model, weights, importing)
         sizes = start.network.sizes
+    require_writable(start.network, path)
     require_one_source(data, inputs, inputs_radix, label_column)
     if data is not None:
         dataset = load_data(data, labels, label_column, first_label=first_label, channels=channels)

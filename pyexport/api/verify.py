@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 
 from pyexport.benches.catalogue import open_bench
+from pyexport.benches.dut.description import channel_order_of
 from pyexport.benches.interface import Setup
 from pyexport.core.boards import DEFAULT_BAUD
 from pyexport.core.config import CoreConfig
@@ -11,6 +12,7 @@ from pyexport.core.image import WeightFault
 from pyexport.data import Data
 from pyexport.data.dataset import Raw
 from pyexport.model.bundle import Bundle
+from pyexport.model.store import as_bundle
 from pyexport.quality.gate import Gate
 from pyexport.support.files import PathLike
 from pyexport.support.progress import Progress
@@ -77,7 +79,7 @@ def verify(
     again = Replay(Place.parse(replay) if replay else None, waves, command)
     gate = Gate(max_accuracy_drop, max_error)
     workload = Workload.open(
-        bundle,
+        as_bundle(bundle).with_channel_order(channel_order_of(dut)),
         data,
         labels,
         label_column,

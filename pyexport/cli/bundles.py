@@ -134,6 +134,7 @@ def predict(model: str, output: str | None, samples: int | None, **options: Any)
 @click.option("--format", type=click.Choice(FORMATS), default="mem", show_default=True)
 @click.option("--radix", type=click.Choice(list(RADIXES)), help="For mem, coe, mif and vhdl.  [default: hex]")
 @click.option("--layout", type=click.Choice(ORDERS), default=ORDERS[0], show_default=True, help="Of the weights.")
+@shared.channel_order_option
 @click.option("--per-neuron", is_flag=True, help="A weight file for each neuron.")
 @click.option("--pack", type=int, default=1, metavar="N", help="Weights in a word, the first lowest.")
 @click.option("--depth", type=int, metavar="N", help="Pad each weight file with zeros to N words.")
@@ -146,7 +147,8 @@ def emit(model: str, output: str, **options: Any) -> None:
 
     Example: pyexport emit bundle -o memories --format coe --layout neuron-major
     """
-    dataset = shared.take_data(options, bundle := pyexport.load_bundle(model))
+    bundle = pyexport.load_bundle(model).with_channel_order(options["channel_order"])
+    dataset = shared.take_data(options, bundle)
     # A hand-off takes a few samples unless told otherwise.
     if dataset and shared.was_given("samples"):
         options["samples"] = options["samples"] or dataset.count

@@ -24,6 +24,7 @@ from pyexport.model.probes import NAMED_QUANTITIES
 @click.option("--valid", metavar="NAME,...", help="Take a value only where these are all 1. !NAME is active low.")
 @click.option("--clock", metavar="NAME", help="Take values just before its rising edges. !NAME for falling ones.")
 @click.option("--packed", type=click.Choice(PACKINGS), help="Each word is a whole sample, in this order.")
+@shared.channel_order_option
 @shared.gate_options()
 @report_options
 def compare(model: str, observed: str, **options: Any) -> int:
@@ -33,6 +34,8 @@ def compare(model: str, observed: str, **options: Any) -> int:
     """
     reports = Reports.take(options)
     with reports.pending():
-        dataset = shared.take_data(options, bundle := pyexport.load_bundle(model))
+        dataset = shared.take_data(
+            options, bundle := pyexport.load_bundle(model).with_channel_order(options["channel_order"])
+        )
         result = pyexport.compare(bundle, dataset, observed, **options)
     return reports.deliver(result)

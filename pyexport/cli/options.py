@@ -8,10 +8,12 @@ import click
 from click.core import ParameterSource
 
 from pyexport import Bundle, Dataset, InputError, export, load_bundle, load_data
+from pyexport.benches.dut.description import channel_order_of
 from pyexport.core.boards import DEFAULT_BAUD
 from pyexport.data.loading import CHANNEL_ORDERS
 from pyexport.importers.integers.description import is_description
 from pyexport.model.arithmetic import Overflow, Rounding
+from pyexport.model.channel_order import ChannelOrder
 from pyexport.model.purpose import Task
 from pyexport.model.store import is_bundle
 from pyexport.quantiser.calibration import NORMALISATIONS
@@ -119,7 +121,12 @@ def target_option(targets: Iterable[str]) -> Callable[[Function], Function]:
 
 WHOLE_NUMBERS = Parsed("N[,N...]", lambda text: tuple(map(int, text.split(","))))
 core_option = click.option(
-    "--core", metavar="NAME", help="default, tiny, wide, fast or smallest; or with changes, as default,lanes=8."
+    "--core", metavar="NAME", help="default, tiny, wide, fast, cnn or smallest; or with changes, as default,lanes=8."
+)
+channel_order_option = click.option(
+    "--channel-order",
+    type=click.Choice([*map(str, ChannelOrder)]),
+    help="Of your design's images and kernels: a pixel's channels together (last), or a channel at a time.",
 )
 logdir_option = click.option("--logdir", metavar="DIR", help="Write TensorBoard's event files here.")
 rtl_option = click.option("--rtl", metavar="DIR", help="Take the core's Verilog from this copy of hdl/.")
@@ -230,11 +237,11 @@ def _refuse_export_options(options: dict[str, Any]) -> None:
 
 
 def bundle_and_data(
-    model: str, options: dict[str, Any], assume_range: bool = False, task: str | None = None
+    model: str, options: dict[str, Any], assume_range: bool = False, task: str | None = None, dut: str | None = None
 ) -> tuple[Bundle, Dataset | None]:
     """``options`` are those of the data and of export. ``assume_range`` is for work that no input's scale affects."""
     if is_bundle(model):
-        data = take_data(options, bundle := load_bundle(model))
+        data = take_data(options, bundle := load_bundle(model).with_channel_order(channel_order_of(dut)))
         _refuse_export_options(options)
         return bundle, data
     if assume_range and not (options["data"] or options["inputs"] or options["input_range"] or is_description(model)):

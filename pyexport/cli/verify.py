@@ -76,7 +76,7 @@ def verify(arguments: list[str], /, model: str, logdir: str | None, **options: A
     reports = Reports.take(options)
     with reports.pending():
         settings = {name: options.pop(name) for name in _VERIFY_OPTIONS}
-        bundle, dataset = shared.bundle_and_data(model, options, task=settings["task"])
+        bundle, dataset = shared.bundle_and_data(model, options, task=settings["task"], dut=settings["dut"])
         with progress_bar("Verifying") as progress:
             result = pyexport.verify(bundle, dataset, progress=progress, command=_replayable(arguments), **settings)
         if logdir:

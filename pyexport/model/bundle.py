@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyexport.data.schema import Schema
 from pyexport.memories.encoding import Encoding
 from pyexport.model.arithmetic import Format
+from pyexport.model.channel_order import ChannelOrder, input_shape, taps_shape
 from pyexport.model.design import Design
 from pyexport.model.layer import Layer, LayerFunction, check_connections
 from pyexport.model.network import Activation, Dense, Network
@@ -78,6 +79,7 @@ class Bundle:
     design: Design | None = None  # of an integer model
     has_float_model: bool = True  # if not, ``network`` is only an ``outline``
     schema: Schema = field(default_factory=Schema)  # how the data was read at export
+    asked_channel_order: ChannelOrder | None = None  # by one command, so it is not stored
 
     def __post_init__(self) -> None:
         if [a.geometry for a in self.layers] != [b.geometry for b in self.network.layers]:
@@ -105,6 +107,27 @@ class Bundle:
     def encoding(self) -> Encoding:
         """Of signed values at the design's ports."""
         return self.design.port.encoding if self.design else Encoding.TWOS_COMPLEMENT
+
+    @property
+    def channel_order(self) -> ChannelOrder:
+        """Of the user's design and its files. Our own core always has the channels last."""
+        return self.asked_channel_order or (self.design.port.channel_order if self.design else ChannelOrder.LAST)
+
+    def with_channel_order(self, order: str | None) -> Self:
+        if order not in (None, *ChannelOrder):
+            raise InputError(f"--channel-order must be first or last, not {order!r}.")
+        return replace(self, asked_channel_order=ChannelOrder(order)) if order else self
+
+    def streamed(self, layer: int | None = None) -> Ints:
+        """Where each value that the user's design streams lies in our order: of the inputs, or of a layer's outputs."""
+        shape = input_shape(self.layers, 0) if layer is None else self.layers[layer].geometry.output_shape
+        return self.channel_order.places(shape)
+
+    def stored_rows(self, layer: int) -> Ints:
+        """Likewise for the rows of a layer's weights."""
+        own = self.design and not self.asked_channel_order and self.design.layers[layer].keys.channel_order
+        shape = taps_shape(self.layers[layer].geometry, input_shape(self.layers, layer))
+        return (own or self.channel_order).places(shape)
 
     def port_values(self, raw: NDArray[Any]) -> Ints:
         """Raw data as the hardware takes it."""

@@ -14,8 +14,10 @@ from pyexport.memories.encoding import Encoding
 from pyexport.memories.words import BadWord, Radix, WordFormat, Words
 from pyexport.model import arithmetic
 from pyexport.model.arithmetic import BiasFormat, Format, Overflow, SignMagnitudeFormat
+from pyexport.model.channel_order import taps_shape
 from pyexport.model.keys import LayerKeys, Order, PortKeys, width_format, width_parts
 from pyexport.model.layer import Accumulation, Layer, Operation, Requantiser, Table
+from pyexport.model.window import Geometry, Shape
 from pyexport.support.arrays import Ints
 from pyexport.support.errors import InputError
 
@@ -63,12 +65,21 @@ def input_format(port: PortKeys) -> Format:
 
 @dataclass(frozen=True, eq=False)
 class LayerDesign:
-    inputs: int
-    neurons: int
+    geometry: Geometry
+    image: Shape  # that it takes
     is_last: bool
     keys: LayerKeys
     own: tuple[str, ...]  # the keys that its [layer.N] gives. The others come from the top of the file
     words: Mapping[Kind, Words]  # a neuron's file follows that of the neuron before
+
+    @property
+    def inputs(self) -> int:
+        """Of one neuron, which in a convolution is one channel's kernel."""
+        return self.geometry.taps
+
+    @property
+    def neurons(self) -> int:
+        return self.geometry.channels
 
     @property
     def kinds(self) -> list[Kind]:
@@ -137,8 +148,9 @@ class LayerDesign:
             raise InputError(f"its {kind} take {filing.words:,} words, and there are {depth:,}")
         if kind is Kind.WEIGHTS:
             row = depth * pack if filing.files > 1 else self._row_length
+            stored_rows = self.keys.channel_order.places(taps_shape(self.geometry, self.image))
             by_input, by_neuron = (1, row) if self._rows_are_neurons else (row, 1)
-            places = np.arange(self.inputs)[:, None] * by_input + np.arange(self.neurons) * by_neuron
+            places = np.argsort(stored_rows)[:, None] * by_input + np.arange(self.neurons) * by_neuron
         else:
             places = np.arange(self.neurons) * depth if filing.files > 1 else np.arange(filing.words)
         try:
@@ -147,8 +159,11 @@ class LayerDesign:
             raise BadMemory(kind, word) from word
 
     def operation(self) -> Operation:
+        window = self.geometry.window
+        if not self.geometry.has_weights:
+            return Operation(np.ones((self.inputs, self.neurons), np.int64), 2, np.ones(self.neurons), window=window)
         form = self._format("weight_bits")
-        return Operation(self.stored(Kind.WEIGHTS), form.bits, np.full(self.neurons, form.scale), form.signed)
+        return Operation(self.stored(Kind.WEIGHTS), form.bits, np.full(self.neurons, form.scale), form.signed, window)
 
     def accumulation(self) -> Accumulation:
         keys, biases, stored_as, bits = self.keys, np.zeros(self.neurons, object), None, None

@@ -10,12 +10,15 @@ from pyexport.memories.encoding import Encoding
 from pyexport.memories.words import PackOrder, Radix, RealRounding
 from pyexport.model import arithmetic
 from pyexport.model.arithmetic import BiasOrder, Format, Overflow, Rounding, TableOrder, q_parts
+from pyexport.model.channel_order import ChannelOrder
 from pyexport.support.errors import InputError
 
 Width = int | str  # a number of bits, signed; or a format such as Q8.8 or UQ8.0
 Count = Annotated[int, Meta(ge=1, le=1 << 26)]
+Pair = Count | tuple[Count, Count]  # for the rows and the columns
 Address = Annotated[int, Meta(ge=0, le=1 << 26)]
 Multiplier = Annotated[int, Meta(gt=-arithmetic.MULTIPLIER_LIMIT, lt=arithmetic.MULTIPLIER_LIMIT)]
+SHARED_WITH_POOLS = ("rounding", "overflow", "encoding")  # the only keys that they take from the top of the file
 
 
 class Order(StrEnum):
@@ -33,6 +36,7 @@ class LayerKeys(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     radix: Radix = Radix.HEX
     encoding: Encoding = Encoding.TWOS_COMPLEMENT
     layout: Order = Order.INPUT_MAJOR
+    channel_order: ChannelOrder = ChannelOrder.LAST
     weight_rounding: RealRounding = RealRounding.NEAREST
     pack: Annotated[int, Meta(ge=1, le=4096)] = 1
     pack_order: PackOrder = PackOrder.LOWEST_FIRST
@@ -61,6 +65,12 @@ class LayerKeys(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     table_order: TableOrder = TableOrder.LOWEST_FIRST
     table_zero: int = 0
 
+    type: Literal["dense", "conv", "depthwise", "max-pool", "average-pool"] = "dense"
+    kernel: Pair | None = None
+    stride: Pair | None = None
+    dilation: Pair = 1
+    padding: Address | tuple[Address, ...] | Literal["valid", "same"] = 0
+
 
 class PortKeys(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
     """The integers at the design's ports."""
@@ -68,6 +78,7 @@ class PortKeys(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True)
     input_bits: Width
     input_zero: int = 0
     encoding: Encoding = Encoding.TWOS_COMPLEMENT
+    channel_order: ChannelOrder = ChannelOrder.LAST
 
 
 def width_parts(width: Width) -> tuple[int, int, bool]:

@@ -173,6 +173,14 @@ class Requantiser:
         if not self.scaled.low <= self.clamp[0] <= self.clamp[1] <= self.scaled.high:
             raise InputError(f"clamp {self.clamp} is not within {self.scaled.low} to {self.scaled.high}")
 
+    def spread(self, geometry: Geometry) -> Self:
+        """With a multiplier and a shift for each of a layer's outputs."""
+        if geometry.window is None:
+            return self
+        return replace(
+            self, multipliers=geometry.for_outputs(self.multipliers), shifts=geometry.for_outputs(self.shifts)
+        )
+
     @property
     def zero(self) -> int:
         """What is added after rounding."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from pyexport.model import arithmetic, sums
 from pyexport.model.arithmetic import Exact
-from pyexport.model.layer import ADD_LIFT, Layer, LayerFunction, Requantiser
+from pyexport.model.layer import ADD_LIFT, Accumulation, Layer, LayerFunction, Operation, Requantiser
 from pyexport.model.window import Kind, Window
 from pyexport.support.arrays import Bools, Ints
 from pyexport.support.errors import InputError
@@ -34,47 +34,49 @@ class LayerValues:
         return LayerValues(*map(np.concatenate, zip(*(vars(batch).values() for batch in batches), strict=True)))
 
 
-def _each_position(layer: Layer, window: Window, values: Ints) -> Exact:
+def _each_position(window: Window, weights: Ints, how: Accumulation, values: Ints, reach: int) -> Exact:
     """As a dense layer on every patch, so that it has all of a dense layer's choices of arithmetic."""
-    how, weights = layer.accumulation, layer.weights
     if window.kind is Kind.CONVOLUTION:
         # Narrow values make the patches quicker to copy.
-        narrow = values.astype(np.int32) if layer.input.bits <= arithmetic.MAX_BITS else values
-        totals = sums.accumulators(how, window.patches(narrow), weights, how.biases, layer.reach)
+        narrow = values.astype(np.int32) if arithmetic.magnitude(values) < 1 << 31 else values
+        totals = sums.accumulators(how, window.patches(narrow), weights, how.biases, reach)
     else:
         taps = window.patches(values).reshape(-1, window.taps, window.channels)
         groups = np.arange(weights.shape[1]).reshape(window.channels, -1)
         each = (
-            sums.accumulators(how, taps[:, :, channel], weights[:, group], how.biases[group], layer.reach)
+            sums.accumulators(how, taps[:, :, channel], weights[:, group], how.biases[group], reach)
             for channel, group in enumerate(groups)
         )
         totals = np.concatenate(list(each), axis=1)
-    return totals.reshape(len(values), layer.outputs)
+    return totals.reshape(len(values), window.positions * weights.shape[1])
+
+
+def _with_biases(operation: Operation, how: Accumulation, totals: Ints) -> Exact:
+    totals = totals + operation.geometry.for_outputs(how.biases)
+    return np.asarray(totals if how.bits is None else arithmetic.wrap(totals, how.bits))
+
+
+def sums_of(operation: Operation, how: Accumulation, values: Ints, reach: int) -> Exact:
+    """``values`` have their zero point taken off, and no sum of products is larger than ``reach``."""
+    window, weights = operation.window, operation.weights
+    if window is None:
+        return sums.accumulators(how, values, weights, how.biases, reach)
+    is_plain = not how.product_shift and how.bits is None and reach < 1 << 61
+    if window.kind is Kind.CONVOLUTION or (window.kind is Kind.DEPTHWISE and not is_plain):
+        return np.concatenate([_each_position(window, weights, how, each, reach) for each in window.in_pieces(values)])
+    return _with_biases(operation, how, window.combine(values, weights))
 
 
 def accumulate(layer: Layer, *operands: Ints) -> Exact:
     """The accumulators, given the activations of each of the layer's sources."""
-    how, window, values = layer.accumulation, layer.operation.window, operands[0] - layer.input.zero
-    if window is None:
-        return sums.accumulators(how, values, layer.weights, how.biases, layer.reach)
-    is_plain = not how.product_shift and how.bits is None and layer.reach < 1 << 61
-    if window.kind is Kind.CONVOLUTION or (window.kind is Kind.DEPTHWISE and not is_plain):
-        return np.concatenate([_each_position(layer, window, piece) for piece in window.in_pieces(values)])
-    if addend := layer.operation.addend:
-        totals = (values << ADD_LIFT - 1) + addend.term(operands[1])
-    else:
-        totals = window.combine(values, layer.weights)
-    totals = totals + layer.geometry.for_outputs(how.biases)
-    return np.asarray(totals if how.bits is None else arithmetic.wrap(totals, how.bits))
+    operation, values = layer.operation, operands[0] - layer.input.zero
+    if addend := operation.addend:
+        return _with_biases(operation, layer.accumulation, (values << ADD_LIFT - 1) + addend.term(operands[1]))
+    return sums_of(operation, layer.accumulation, values, layer.reach)
 
 
 def requantise_layer(layer: Layer, accumulators: Exact) -> LayerValues:
-    requantiser, spread = layer.requantiser, layer.geometry.for_outputs
-    if layer.operation.window:
-        requantiser = replace(
-            requantiser, multipliers=spread(requantiser.multipliers), shifts=spread(requantiser.shifts)
-        )
-    return requantise(requantiser, accumulators)
+    return requantise(layer.requantiser.spread(layer.geometry), accumulators)
 
 
 def requantise(requantiser: Requantiser, accumulators: Exact) -> LayerValues:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyexport.memories.words import Radix, Words
+from pyexport.model.channel_order import input_shape
 from pyexport.model.design import Design, Kind, LayerDesign
 from pyexport.model.keys import LayerKeys, PortKeys
 from pyexport.model.layer import Layer
@@ -44,8 +45,8 @@ class DesignEntry:
             raise InputError("its layers and their keys differ in number")
         designs = (
             LayerDesign(
-                layer.inputs,
-                layer.outputs,
+                layer.geometry,
+                input_shape(layers, index),
                 layer is layers[-1],
                 entry.keys,
                 entry.own,

@@ -13,10 +13,23 @@ from pyexport.support.tensorflow_runtime import silenced, tensorflow
 
 
 def activate(values: Any, activation: Activation) -> Any:
-    nn, function = tensorflow().nn, activation.function
-    if function is Function.LEAKY_RELU:
-        return nn.leaky_relu(values, activation.slope, name=str(function))
-    return values if function is Function.NONE else getattr(nn, function)(values, name=str(function))
+    nn, name = tensorflow().nn, str(activation.function)
+    match activation.function:
+        case Function.NONE:
+            return values
+        case Function.LEAKY_RELU:
+            return nn.leaky_relu(values, activation.slope, name=name)
+        case Function.ELU if activation.slope != 1:
+            return nn.relu(values) + activation.slope * nn.elu(tensorflow().minimum(values, 0.0), name=name)
+        case Function.GELU | Function.GELU_TANH:
+            return nn.gelu(values, approximate=activation.function is Function.GELU_TANH, name=name)
+        case Function.SILU:
+            return values * nn.sigmoid(values, name=name)
+        case Function.HARD_SIGMOID:
+            return nn.relu6(values + 3, name=name) / 6
+        case Function.HARD_SWISH:
+            return values * nn.relu6(values + 3, name=name) / 6
+    return getattr(nn, name)(values, name=name)
 
 
 def _slide(window: Window, values: Any, weights: Any) -> Any:

@@ -44,7 +44,9 @@ def parameters(bundle: Bundle, layout: Layout) -> Iterator[Memory]:
         name, design = f"layer{index}", bundle.design.layers[index] if bundle.design else None
         requantiser, form = layer.requantiser, layer.operation.weight_format
         encoding = design.keys.encoding if design else Encoding.TWOS_COMPLEMENT
-        yield from laid_out(Memory(f"{name}_weights", layer.weights, form.bits, form.signed, "", encoding), layout)
+        if layer.geometry.has_weights:
+            weights = layer.weights[bundle.stored_rows(index)]
+            yield from laid_out(Memory(f"{name}_weights", weights, form.bits, form.signed, "", encoding), layout)
         yield _biases(f"{name}_biases", layer, design)
         yield _multipliers(f"{name}_multipliers", requantiser.multipliers)
         yield Memory(f"{name}_shifts", requantiser.shifts, 8, True, "right shifts; a negative one goes left")
@@ -58,20 +60,27 @@ def parameters(bundle: Bundle, layout: Layout) -> Iterator[Memory]:
 def float_parameters(bundle: Bundle, layout: Layout) -> Iterator[Memory]:
     bundle.require_float_model("--floats")
     for index, dense in enumerate(bundle.network.layers):
-        yield from laid_out(Memory(f"layer{index}_weights", dense.weights, None, True, ""), layout)
-        yield Memory(f"layer{index}_biases", dense.biases, None, True, "biases")
+        if dense.geometry.has_weights:
+            weights = dense.weights[bundle.stored_rows(index)]
+            yield from laid_out(Memory(f"layer{index}_weights", weights, None, True, ""), layout)
+            yield Memory(f"layer{index}_biases", dense.biases, None, True, "biases")
 
 
 def vectors(bundle: Bundle, inputs: Ints) -> Iterator[Memory]:
     """Inputs, and everything that the reference computes from them: a row a sample."""
-    yield _in_format("inputs", inputs, bundle.layers[0].input, "inputs, a row a sample", bundle.encoding)
+    yield _in_format(
+        "inputs", inputs[:, bundle.streamed()], bundle.layers[0].input, "inputs, a row a sample", bundle.encoding
+    )
     computed = reference.run_layers(bundle.layers, inputs)
     for index, (layer, values) in enumerate(zip(bundle.layers, computed, strict=True)):
+        accumulators, activations = (
+            each[:, bundle.streamed(index)] for each in (values.accumulators, values.activations)
+        )
         if not layer.function:
             bits, meaning = accumulator_width(layer), "expected sums, bias included"
-            yield Memory(f"layer{index}_accumulators", values.accumulators, bits, True, meaning)
+            yield Memory(f"layer{index}_accumulators", accumulators, bits, True, meaning)
         yield _in_format(
-            f"layer{index}_activations", values.activations, layer.output, "expected activations", bundle.encoding
+            f"layer{index}_activations", activations, layer.output, "expected activations", bundle.encoding
         )
     probe = find_probe(bundle, quantity=Quantity.CLASS)
     meaning = "the largest output's index" if probe.threshold is None else f"1 if the output is above {probe.threshold}"

@@ -21,12 +21,14 @@ _MOST_OUTPUTS = 32
 
 
 def _histograms(floats: EventFile, fixed: EventFile, bundle: Bundle, data: Dataset | None) -> None:
-    batch = evaluate(bundle, next(data.batches(_HISTOGRAM_SAMPLES, stop=_HISTOGRAM_SAMPLES))[1]) if data else None
+    samples = bundle.network.at_once(_HISTOGRAM_SAMPLES)
+    batch = evaluate(bundle, next(data.batches(samples, stop=samples))[1]) if data else None
     for index, (layer, dense) in enumerate(zip(bundle.layers, bundle.network.layers, strict=True)):
-        if bundle.has_float_model:
-            scaling = bundle.output_scaling if layer is bundle.layers[-1] else None
-        floats.histogram(f"weights/layer{index}", dense.weights)
-        fixed.histogram(f"weights/layer{index}", layer.real_weights * np.array(scaling.scales if scaling else 1.0))
+        scaling = bundle.output_scaling if layer is bundle.layers[-1] else None
+        if layer.geometry.has_weights:
+            if bundle.has_float_model:
+                floats.histogram(f"weights/layer{index}", dense.weights)
+            fixed.histogram(f"weights/layer{index}", layer.real_weights * np.array(scaling.scales if scaling else 1.0))
         if batch and bundle.has_float_model:
             floats.histogram(f"activations/layer{index}", batch.floats[index])
         if batch:

@@ -49,8 +49,10 @@ def _solver(fields: _Fields) -> Solver:
         settings["square_decay"] = fields["rms_decay" if method == "rmsprop" else "momentum2"]
     if method not in ("sgd", "nesterov"):
         settings["epsilon"] = fields["delta"]
+        settings["epsilon_after_root"] = method in ("adagrad", "rmsprop")
     if fields["clip_gradients"] >= 0:
-        settings["clip_norm"] = fields["clip_gradients"]
+        # Caffe clips the sum of the batches' gradients, and we clip their mean.
+        settings["clip_norm"] = fields["clip_gradients"] / max(fields["iter_size"], 1)
     if fields["random_seed"] >= 0:
         settings["seed"] = fields["random_seed"]
     return Solver(

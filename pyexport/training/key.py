@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from pyexport.model.network import Function, Head, Network
+from pyexport.model.network import SLOPED, Function, Head, Network
 from pyexport.model.preprocessing import Preprocessing
 from pyexport.model.purpose import Task
 from pyexport.model.store import bundle_checksum
@@ -56,7 +56,7 @@ def _shape(network: Network) -> str:
     parts = [str(network.sizes[0])]
     for size, layer in zip(network.sizes[1:], network.layers, strict=True):
         function = layer.activation.function
-        slope = f":{layer.activation.slope:g}" if function is Function.LEAKY_RELU else ""
+        slope = f":{layer.activation.slope:g}" if function in SLOPED else ""
         parts.append(str(size) if function is Function.NONE else f"{size} {function}{slope}")
     return "-".join(parts) + ("" if network.head is Head.NONE else f" {network.head}")
 

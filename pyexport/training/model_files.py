@@ -10,7 +10,7 @@ from typing import Any
 
 from pyexport.importers import training_record
 from pyexport.model.bundle import Bundle
-from pyexport.model.network import Function, Head, Network
+from pyexport.model.network import SLOPED, Function, Head, Network
 from pyexport.model.tensorflow_graph import network_session
 from pyexport.support import files
 from pyexport.support.errors import InputError
@@ -31,15 +31,22 @@ def check_model_output(path: Path) -> None:
         raise InputError(f"can't write a model as {path}. Name a file that ends in {_KERAS} or {_CHECKPOINT}.")
 
 
+def require_writable(network: Network, path: Path) -> None:
+    if path.suffix == _KERAS and any(each.activation.function is Function.GELU_TANH for each in network.layers):
+        raise InputError(f"a {_KERAS} file has no name for gelu-tanh. Write a {_CHECKPOINT} file instead.")
+
+
 def _keras_model(network: Network) -> Any:
     keras = load_keras()
     model = keras.Sequential([keras.Input((network.sizes[0],), name="inputs")], name="mlp")
     for index, dense in enumerate(network.layers):
         function = dense.activation.function
-        fused = None if function in (Function.NONE, Function.LEAKY_RELU) else str(function)
+        fused = None if function in (Function.NONE, *SLOPED) else function.replace("-", "_")
         model.add(keras.layers.Dense(len(dense.biases), fused, kernel_initializer="zeros", name=f"layer{index}"))
         if function is Function.LEAKY_RELU:
             model.add(keras.layers.LeakyReLU(dense.activation.slope, name=f"leaky{index}"))
+        elif function is Function.ELU:
+            model.add(keras.layers.ELU(dense.activation.slope, name=f"elu{index}"))
     if network.head is not Head.NONE:
         model.add(keras.layers.Activation(network.head.replace("-", "_"), name="head"))
     model.set_weights([tensor for dense in network.layers for tensor in (dense.weights, dense.biases)])

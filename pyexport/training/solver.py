@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from pyexport.support.errors import InputError
+from pyexport.training.caffe_optimiser import caffe_optimiser
 
 # For each method: its usual rate, and its momentum and square decay where it has them.
 _USUAL = {
@@ -59,6 +60,7 @@ class Solver:
     test_interval: int | None = None
     snapshot_interval: int | None = None
     seed: int = 1
+    epsilon_after_root: bool = False  # as in Caffe's AdaGrad and RMSProp. Keras's add it before
 
     def _check_ranges(self) -> None:
         def require(names: tuple[str, ...], low: float, high: float, wanted: str) -> None:
@@ -144,6 +146,8 @@ class Solver:
         if self.method in ("sgd", "nesterov"):
             return kinds.SGD(momentum=float(self.momentum or 0), nesterov=self.method == "nesterov", **common)
         common["epsilon"] = self.epsilon
+        if self.epsilon_after_root and not self.momentum:
+            return caffe_optimiser(keras, self.square_decay, **common)
         match self.method:
             case "adagrad":
                 return kinds.Adagrad(initial_accumulator_value=0.0, **common)

@@ -1,10 +1,12 @@
 """Compares what the hardware gave with the reference, exactly."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from pyexport.model.layer import Layer
 from pyexport.model.probes import Probe, Quantity, Seen, upstream_first
 from pyexport.model.reference import LayerValues
 from pyexport.support.arrays import Ints
@@ -22,9 +24,17 @@ class Mismatch:
     observed: int | None  # None if a bit was X or Z
     line: int | None = None  # of a dump
     scenario: str | None = None  # in an optional part, what was being tried
+    pixel: tuple[int, int, int] | None = None  # the neuron's row, column and channel, in a layer that gives an image
+
+    def located(self, layer: Layer) -> Self:
+        if self.neuron is None or not layer.operation.window:
+            return self
+        row, column, channel = map(int, np.unravel_index(self.neuron, layer.geometry.output_shape))
+        return replace(self, pixel=(row, column, channel))
 
     def __str__(self) -> str:
         neuron = "" if self.neuron is None else f", neuron {self.neuron}"
+        neuron = ", row {}, column {}, channel {}".format(*self.pixel) if self.pixel else neuron
         observed = "an unknown (X or Z) value" if self.observed is None else self.observed
         line = "" if self.line is None else f" (line {self.line})"
         return (

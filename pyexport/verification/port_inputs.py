@@ -24,12 +24,13 @@ _SURVEYED_SAMPLES = 250
 Inputs = PathLike | Raw  # a memory file, or an array of integers
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Port:
     form: Format
     width: int  # values a sample
     preprocessing: Preprocessing
     encoding: Encoding = Encoding.TWOS_COMPLEMENT
+    streamed: Ints | None = None  # where each of its values lies in our order
 
 
 class PortSamples(Dataset):
@@ -79,6 +80,9 @@ def as_data(port: Port, inputs: Inputs, radix: str | None, labels: PathLike | Ra
         name, (integers, zeros) = os.fspath(inputs), _from_file(Path(inputs), Radix(radix or Radix.HEX), port)
     else:
         name, integers, zeros = "the array", _from_array(np.asarray(inputs), port), None
+    if port.streamed is not None:
+        ours = np.argsort(port.streamed)
+        integers, zeros = integers[:, ours], None if zeros is None else zeros[:, ours]
     raw = port.preprocessing.inverse(port.form.dequantise(integers))
     if (port.form.quantise(port.preprocessing(raw)) != integers).any():
         raise InputError(f"no raw data gives the integers of {name} under this bundle's input scaling. Give --data.")
@@ -106,7 +110,7 @@ def open_samples(
     """Whichever of ``data`` and ``inputs`` was given."""
     require_one_source(data, inputs, inputs_radix, label_column)
     if inputs is not None:
-        port = Port(bundle.layers[0].input, bundle.inputs, bundle.preprocessing, bundle.encoding)
+        port = Port(bundle.layers[0].input, bundle.inputs, bundle.preprocessing, bundle.encoding, bundle.streamed())
         return as_data(port, inputs, inputs_radix, labels)
     return None if data is None else load_data(data, labels, label_column)
 

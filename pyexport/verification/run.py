@@ -7,8 +7,10 @@ from importlib import metadata
 
 from threadpoolctl import threadpool_limits
 
+from pyexport.benches.channels_first import ChannelsFirstBench
 from pyexport.benches.interface import Bench
 from pyexport.core import costs
+from pyexport.model.channel_order import ChannelOrder
 from pyexport.model.store import bundle_checksum
 from pyexport.model.summary import summarise
 from pyexport.support.errors import InputError, PyexportError
@@ -130,7 +132,10 @@ def _checked_and_diagnosed(job: Job, plan: Plan, spreading: Spreading, replayed:
 def run(
     workload: Workload, bench: Bench, coverage: Coverage, spreading: Spreading = _HERE, replay: Replay = _NO_REPLAY
 ) -> Result:
-    began, bundle, traits = time.monotonic(), workload.bundle, bench.traits
+    began, bundle = time.monotonic(), workload.bundle
+    if bundle.channel_order is ChannelOrder.FIRST and not bench.traits.core:
+        bench = ChannelsFirstBench(bench, bundle)
+    traits = bench.traits
     if not traits.recorded:
         traits = replace(traits, batch=bundle.network.at_once(traits.batch))
     if spreading.executor and not traits.portable:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pyexport.benches.interface import Bench, Observation, Ready
 from pyexport.model.bundle import Bundle
+from pyexport.model.layer import Layer
 from pyexport.model.probes import Probe, Seen
 from pyexport.quality.changes import MOST_KEPT
 from pyexport.verification.checks import Batch, Check
@@ -54,11 +55,11 @@ class Outcome:
         )
 
 
-def _tally(check: Check, observation: Observation) -> Tally:
+def _tally(check: Check, observation: Observation, layers: Sequence[Layer]) -> Tally:
     samples = observation.samples
     expected = [values[:samples] for values in check.expected]
     scored = score(expected, observation.seen, *check.place, check.first_layer, observation.lines)
-    first = scored.first and replace(scored.first, scenario=check.scenario)
+    first = scored.first and replace(scored.first, scenario=check.scenario).located(layers[scored.first.layer])
     tally = Tally(mismatches=scored.mismatches, first_mismatch=first, port_values=scored.copies)
     if check.part in OPTIONAL_PARTS:
         return replace(tally, optional_samples={str(check.part): samples}, optional_values=scored.values)
@@ -73,10 +74,10 @@ def _tally(check: Check, observation: Observation) -> Tally:
     return replace(tally, samples=samples, dense_samples=dense, values=scored.values)
 
 
-def _judged(check: Check, observation: Observation) -> Outcome:
+def _judged(check: Check, observation: Observation, bundle: Bundle) -> Outcome:
     outcome = Outcome(remarks=observation.remarks, waveform=observation.waveform)
     if observation.samples:
-        tally, seen = _tally(check, observation), observation.seen
+        tally, seen = _tally(check, observation, check.stimulus.layers or bundle.layers), observation.seen
         sighting = Sighting(observation.samples, tuple(seen), seen if tally.mismatches else None)
         outcome += Outcome(tally, {check.place: sighting} if check.is_evidence else {})
     if breach := observation.breach:
@@ -98,7 +99,7 @@ class Worker:
         outcome = Outcome(Tally(tools=self._tools, quality=quality, fault=self._fault))
         for check in checks:
             if not self._fault:
-                outcome += _judged(check, self.session.play(self._recording(check).stimulus))
+                outcome += _judged(check, self.session.play(self._recording(check).stimulus), self._job.bundle)
                 self._fault = outcome.tally.fault
         return outcome
 

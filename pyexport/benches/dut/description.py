@@ -94,6 +94,7 @@ class Settings(_Table, frozen=True):
     parameters: dict[Name, bool | int | Text | FromBundle] = {}
     ports: dict[str, Ports] = {}
     constants: dict[str, Whole | FromMemory] = {}
+    channel_order: Literal["last", "first"] | None = None  # of images and of the weights. None takes the bundle's
     inputs_per_beat: Count | None = None
     outputs_per_beat: Count | None = None
     read_latency: Literal[0, 1, 2] = 1
@@ -194,3 +195,7 @@ class Description:
             for name, value in self.settings.parameters.items()
         }
         return {name: f'"{value}"' if isinstance(value, str) else str(int(value)) for name, value in values.items()}
+
+
+def channel_order_of(dut: PathLike | None) -> str | None:
+    return None if dut is None else Description.read(dut).settings.channel_order

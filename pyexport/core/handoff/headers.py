@@ -9,12 +9,22 @@ from pyexport.core.wrappers import BEAT_FLAGS, WRAPPER_ID, Event, WrapperRegiste
 from pyexport.memories.memory import Memory
 from pyexport.memories.writers import WRITERS
 from pyexport.model import reference
+from pyexport.model.arithmetic import Overflow, Rounding
 from pyexport.model.bundle import Bundle
+from pyexport.model.grid import ARRAYS, Grid
 from pyexport.model.network import Head
+from pyexport.model.preprocessing import ChannelsFirst, Gridded
 from pyexport.model.probes import Quantity, find_probe
 from pyexport.support.arrays import Ints
 
 _SELF_TEST_SAMPLES = 2
+_ROUNDINGS = {
+    Rounding.FLOOR: "floor(x)",
+    Rounding.TOWARDS_ZERO: "trunc(x)",
+    Rounding.HALF_UP: "floor((x) + 0.5)",
+    Rounding.HALF_EVEN: "rint(x)",
+    Rounding.HALF_AWAY: "copysign(floor(fabs(x) + 0.5), x)",
+}
 
 
 def _guarded(name: str, purpose: str, body: str) -> str:
@@ -82,10 +92,16 @@ def model_header(bundle: Bundle, image: Image, patience: int) -> str:
     return _guarded("MODEL", "The model's sizes and its image.", f"{text}\n{array!s}")
 
 
+def _grid(grid: Grid) -> list[str]:
+    rule = {"GRID_ROUND(x)": _ROUNDINGS[grid.rounding], "GRID_WRAPS": int(grid.overflow is Overflow.WRAP)}
+    return [_defines(rule), *(_array(f"double mlp_grid_{name}[]", [_numbers(getattr(grid, name))]) for name in ARRAYS)]
+
+
 def constants_header(bundle: Bundle, samples: Ints) -> str:
     takes, gives, before = bundle.layers[0].input, bundle.layers[-1].output, bundle.preprocessing
     numbers = {
         "FEATURE_SCALE": float(before.scale),
+        "FEATURE_PLANES": before.channels if isinstance(before, ChannelsFirst) else 1,
         **{f"INPUT_{name.upper()}": getattr(takes, name) for name in ("scale", "zero", "low", "high")},
         "OUTPUT_SCALE": gives.scale,
         "OUTPUT_ZERO": gives.zero,
@@ -105,6 +121,7 @@ def constants_header(bundle: Bundle, samples: Ints) -> str:
         _defines({name: f"({value})" for name, value in numbers.items()}),
         _array("double mlp_offsets[]", [_numbers(map(float, before.offsets))]),
         _array("double mlp_divisors[]", [_numbers(map(float, before.divisors))]),
+        *(_grid(before.grid) if isinstance(before, Gridded) and before.grid else ()),
         _array("char *const mlp_class_names[]", [*map(_string, bundle.class_names)] or ["NULL"]),
         *(_array(name, (f"{{{_numbers(row)}}}" for row in rows.tolist())) for name, rows in tests.items()),
     ]

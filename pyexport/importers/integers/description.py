@@ -2,16 +2,19 @@
 
 import difflib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
+import numpy as np
 
-from pyexport.model.design import LayerDesign
+from pyexport.importers.integers.windows import POOLS, WINDOW_KEYS, dividing_shift, for_a_pool, geometry_of
+from pyexport.model.design import LayerDesign, in_layer
 from pyexport.model.keys import Count, LayerKeys, PortKeys, Width
+from pyexport.model.window import Geometry, Shape
 from pyexport.support import limits, records
 from pyexport.support.errors import InputError
 
@@ -22,7 +25,7 @@ Keys = TypeVar("Keys", bound=msgspec.Struct)
 
 class _Top(LayerKeys, frozen=True, forbid_unknown_fields=True, kw_only=True):
     format: Literal["pyexport-integers"]
-    shape: Annotated[tuple[Count, ...], msgspec.Meta(min_length=2)]
+    shape: Annotated[tuple[Count | tuple[Count, ...] | str, ...], msgspec.Meta(min_length=2)]
     input_bits: Width
     input_zero: int = 0
     float_model: str | None = None
@@ -64,6 +67,31 @@ def _converted(given: dict[str, Any], kind: type[Keys], where: str) -> Keys:
         raise InputError(f"{where}: {key} can't be {given[key]!r} ({reason}). See {MANUAL}.") from error
 
 
+def _input_image(path: Path, shape: Sequence[int | Sequence[int] | str]) -> Shape:
+    first = shape[0]
+    sizes = re.split(r"\s*[x,*]\s*", first.lower()) if isinstance(first, str) else np.ravel(first).astype(str).tolist()
+    is_image = 1 <= len(sizes) <= 3 and all(size.isdecimal() and int(size) for size in sizes)
+    if not is_image or not all(isinstance(each, int) for each in shape[1:]):
+        raise InputError(
+            f"{path}: shape takes the inputs and then each layer's neurons or channels, as in [784, 30, 10], or for an "
+            f"image of rows, columns and channels [[28, 28, 1], 8, 8, 10]. See {MANUAL}."
+        )
+    rows, columns, channels = [1, 1, *map(int, sizes)][-3:]
+    limits.check_shapes(str(path), [(rows, columns, channels)])
+    return rows, columns, channels
+
+
+def _settled(keys: LayerKeys, own: dict[str, Any], image: Shape, channels: Any) -> tuple[LayerKeys, Geometry]:
+    if keys.type == "dense" and (stray := next((key for key in WINDOW_KEYS if key in own), None)):
+        raise InputError(f'{stray} is for a convolution or a pool. Give its type, as in type = "conv"')
+    if keys.type in POOLS and (keys.weights or keys.biases):
+        raise InputError("a pool has no weights or biases")
+    geometry = geometry_of(keys, image, channels)
+    if keys.type == "average-pool" and not {"shift", "multiplier"} & set(own):
+        keys = msgspec.structs.replace(keys, shift=dividing_shift(geometry.taps))
+    return keys, geometry
+
+
 @dataclass(frozen=True)
 class Description:
     path: Path
@@ -77,17 +105,24 @@ class Description:
         given = records.read_toml(path, dict[str, Any], MANUAL)[1]
         top = _converted(given, _Top, str(path))
         limits.check_layers(count := len(top.shape) - 1)
-        limits.check_shapes(str(path), pairwise(top.shape))
         if strays := [name for name in top.layer if name not in map(str, range(count))]:
             raise InputError(f"{path} has [layer.{strays[0]}], and its shape has layers 0 to {count - 1}. Correct one.")
         common = {key: value for key, value in given.items() if key in LayerKeys.__struct_fields__}
-        layers = []
-        for index, (inputs, neurons) in enumerate(pairwise(top.shape)):
+        port = PortKeys(top.input_bits, top.input_zero, top.encoding, top.channel_order)
+        image, layers = _input_image(path, top.shape), list[LayerDesign]()
+        for index, channels in enumerate(top.shape[1:]):
             own, where = top.layer.get(str(index), {}), f"{path}, layer {index}"
-            keys = _converted(common | own, LayerKeys, where)
-            if not keys.weights:
+            is_pool = str((common | own).get("type")).lower() in POOLS
+            given = (
+                for_a_pool(common, layers[-1].keys if layers else port) | {"type": top.type} if is_pool else common
+            ) | own
+            keys = _converted(given, LayerKeys, where)
+            if not is_pool and not keys.weights:
                 raise InputError(f"{where}: weights is missing. Name their file under [layer.{index}].")
-            layers.append(LayerDesign(inputs, neurons, index == count - 1, keys, tuple(own), {}))
+            with in_layer(path, index):
+                keys, geometry = _settled(keys, own, image, channels)
+            limits.check_shapes(str(path), [(geometry.taps, geometry.channels), geometry.output_shape])
+            layers.append(LayerDesign(geometry, image, index == count - 1, keys, tuple(own), {}))
+            image = geometry.output_shape
         float_model = path.parent / top.float_model if top.float_model else None
-        port = PortKeys(top.input_bits, top.input_zero, top.encoding)
         return cls(path, port, tuple(layers), float_model, top.input_step)

@@ -7,10 +7,11 @@ import numpy as np
 
 from pyexport.memories.words import RealRounding
 from pyexport.model.arithmetic import Format
+from pyexport.model.bundle import outline
 from pyexport.model.design import Design, Kind, LayerDesign
 from pyexport.model.keys import Order, width_parts
-from pyexport.model.layer import Layer
-from pyexport.model.network import Dense, Network
+from pyexport.model.layer import Layer, is_mlp
+from pyexport.model.network import Activation, Dense, Network
 from pyexport.support.arrays import Bools, Floats, Ints
 from pyexport.support.errors import InputError
 from pyexport.support.verdict import Status, Verdict
@@ -112,11 +113,20 @@ def _transposed(index: int, design: LayerDesign, layer: Layer, dense: Dense) -> 
 
 def held_against(network: Network, design: Design, layers: Sequence[Layer]) -> tuple[tuple[Layer, ...], Verdict]:
     """The layers with their real scales, and whether their weights and biases are the network's."""
-    if (sizes := (layers[0].inputs, *(layer.outputs for layer in layers))) != network.sizes:
-        raise InputError(f"float_model is {network}, and shape is {list(sizes)}. Give the model that the files are of.")
+    if [each.geometry for each in layers] != [each.geometry for each in network.layers]:
+        shape = (
+            [layers[0].inputs, *(layer.outputs for layer in layers)]
+            if is_mlp(layers)
+            else outline(layers, [Activation()] * len(layers))
+        )
+        raise InputError(f"float_model is {network}, and shape is {shape}. Give the model that the files are of.")
     takes = layers[0].input
     scaled, faults, roundings = [], [], set()
     for index, (described, layer, dense) in enumerate(zip(design.layers, layers, network.layers, strict=True)):
+        if not layer.geometry.has_weights:
+            scaled.append(layer := _rescaled(described, layer, takes, layer.operation.weight_scales))
+            takes = layer.output
+            continue
         weights = _match_weights(described, layer, layer.weights, dense)
         scaled.append(layer := _rescaled(described, layer, takes, weights.steps))
         takes, biases = layer.output, _match_biases(described, layer, dense)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pyexport.data.schema import Schema
 from pyexport.importers.framework_check import SAMPLES, import_verdict
 from pyexport.importers.integers.description import Description
 from pyexport.importers.integers.files import read_design
@@ -13,7 +14,7 @@ from pyexport.importers.interface import ImportOptions
 from pyexport.importers.opening import import_model, open_model
 from pyexport.model.bundle import Bundle, Provenance, outline
 from pyexport.model.network import Activation, Function
-from pyexport.model.preprocessing import Preprocessing
+from pyexport.model.preprocessing import ChannelsFirst, Preprocessing
 from pyexport.support.errors import InputError
 from pyexport.support.files import PathLike
 from pyexport.support.verdict import NO_FLOAT_MODEL, Status, Verdict
@@ -49,6 +50,7 @@ def read_integer_model(path: Path, weights: PathLike | None, options: ImportOpti
         SCHEME,
         replace(provenance, notices=imported.notices),
         _both(of_files, import_verdict(imported, inputs)),
-        imported.preprocessing or Preprocessing(),
+        ChannelsFirst.of(imported.preprocessing or Preprocessing(), imported.planes),
         design=design,
+        schema=Schema(channels_first=imported.planes > 1),
     )

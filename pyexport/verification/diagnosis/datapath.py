@@ -3,7 +3,7 @@
 Arrays have the shape [variants, samples, values], so that many guesses about earlier layers run at once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
@@ -12,8 +12,11 @@ import numpy as np
 
 from pyexport.model import arithmetic, reference, sums
 from pyexport.model.arithmetic import Exact, Overflow, Rounding
+from pyexport.model.channel_order import input_shape
 from pyexport.model.layer import Layer
+from pyexport.model.window import Shape
 from pyexport.support.arrays import Floats, Ints
+from pyexport.verification.diagnosis.sliding import Sliding
 
 Step = Callable[[Any], Any]
 Scaler = Callable[[Ints, Ints, Ints], Exact]  # takes sums, multipliers and shifts
@@ -43,6 +46,8 @@ class Datapath:
     """Each ``on_`` field lists what is done to the values at that point."""
 
     layer: Layer
+    image: Shape  # that it takes
+    sliding: Sliding | None
     shifts: Ints
     scale: Scaler
     clamp: tuple[int, int]
@@ -60,11 +65,16 @@ class Datapath:
     on_ranking: tuple[Step, ...] = ()  # the outputs, as the search for the largest sees them
 
     @classmethod
-    def faithful(cls, layer: Layer) -> Self:
-        requantiser = layer.requantiser
-        return cls(
-            layer, requantiser.shifts, rounding_by(requantiser.rounding), requantiser.clamp, requantiser.overflow
-        )
+    def faithful(cls, layers: Sequence[Layer], index: int) -> Self:
+        layer, own = layers[index], layers[index].requantiser
+        shape, sliding = input_shape(layers, index), Sliding.faithful(layer)
+        return cls(layer, shape, sliding, own.shifts, rounding_by(own.rounding), own.clamp, own.overflow)
+
+    @property
+    def is_possible(self) -> bool:
+        """A pool or an Add has no weights, biases or products to get wrong."""
+        of_products = self.on_weights or self.on_biases or self.on_products or self.scales_each_product
+        return self.layer.geometry.has_weights or not of_products
 
     def then(self, **steps: Step) -> Self:
         extended: dict[str, Any] = {point: (*getattr(self, point), step) for point, step in steps.items()}
@@ -104,18 +114,28 @@ class Datapath:
         layer, how, requantiser = self.layer, self.layer.accumulation, self.layer.requantiser
         operands, biases = _through(self.on_inputs, inputs) - layer.input.zero, _through(self.on_biases, how.biases)
         accumulate = self._plain_accumulators if is_plain(layer) else self._other_accumulators
-        accumulators = _through(self.on_accumulators, accumulate(operands, weights, biases))
+        if not self.sliding:
+            accumulators = accumulate(operands, weights, biases)
+        elif layer.geometry.has_weights:
+            accumulators = accumulate(self.sliding.patches(operands), self.sliding.on_patches(weights), biases)
+        else:
+            accumulators = _through(self.on_sums, self.sliding.weightless_sums(operands)) + biases
+        accumulators = _through(self.on_accumulators, accumulators)
         if how.bits and not how.saturates:
             accumulators = arithmetic.narrowed(arithmetic.wrap(accumulators, how.bits))
 
         rounded = accumulators if self.scales_each_product else self._scaled(accumulators)
         rounded = _bounded(rounded) if requantiser.scaled.bits < _BOUND_BITS else rounded
-        rounded = _through(self.on_rounded, rounded) + requantiser.scaled.zero
+        rounded = _through(self.on_rounded, rounded) + requantiser.zero
         if self.overflow is Overflow.WRAP:
             rounded = arithmetic.wrap(rounded, requantiser.scaled.bits, requantiser.scaled.signed)
         activations = np.minimum(np.maximum(rounded, self.clamp[0]), self.clamp[1]).astype(np.int64, copy=False)
         if requantiser.table:
             activations = requantiser.table.look_up(activations, requantiser.scaled)
+        if self.sliding:
+            accumulators, activations = map(self.sliding.as_samples, (accumulators, activations))
+        if requantiser.units:
+            activations = requantiser.units.on_integers(activations, requantiser.scaled)
         return accumulators, activations
 
     def _in_place(self, inputs: Ints, lanes: int) -> tuple[Exact, Ints]:

@@ -97,11 +97,15 @@ def wrapping_accumulator(path: Datapath) -> Datapath | None:
 
 
 def in_place(lanes: int) -> Fault:
-    return lambda path: replace(path, in_place_lanes=lanes) if lanes < path.layer.outputs else None
+    def fault(path: Datapath) -> Datapath | None:
+        is_open = lanes < path.layer.outputs and not (path.sliding or path.layer.requantiser.units)
+        return replace(path, in_place_lanes=lanes) if is_open else None
+
+    return fault
 
 
 def bias_with_every_product(path: Datapath) -> Datapath:
-    return path.then(on_biases=lambda biases: arithmetic.narrowed(biases.astype(object) * path.layer.inputs))
+    return path.then(on_biases=lambda biases: arithmetic.narrowed(biases.astype(object) * path.layer.geometry.taps))
 
 
 def unsigned_weights(path: Datapath) -> Datapath:
@@ -203,7 +207,7 @@ def keeps_input_zero(path: Datapath) -> Datapath | None:
 
 
 def no_output_zero(path: Datapath) -> Datapath | None:
-    zero = path.layer.requantiser.scaled.zero
+    zero = path.layer.requantiser.zero
     return path.then(on_rounded=lambda rounded: rounded - zero) if zero else None
 
 

@@ -1,15 +1,16 @@
 """Places mistakes in a model's layers, and runs many such guesses at once."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
 from pyexport.model.arithmetic import Exact, Overflow
 from pyexport.model.bundle import Bundle
+from pyexport.model.layer import Layer, is_mlp
 from pyexport.model.probes import Probe, Quantity
 from pyexport.support.arrays import Bools, Floats, Ints
 from pyexport.verification.diagnosis.datapath import Datapath, is_plain
@@ -31,6 +32,33 @@ Guess = tuple[Placed, ...]
 Prediction = tuple[list[int], list[int], dict[Probe, Ints]]
 
 
+@dataclass(frozen=True, eq=False)
+class _Route:
+    """Of all the values that are still needed before a layer: those that it takes, and those that skip it."""
+
+    taken: Ints | slice
+    kept: Ints
+
+
+def _routes(layers: Sequence[Layer], inputs: int) -> Iterator[_Route]:
+    sources = [[max(at + back, -1) for back in layer.sources] for at, layer in enumerate(layers)]
+    owners = np.full(inputs, -1)
+    for at, layer in enumerate(layers):
+        # A lone Add is given both of its operands as the inputs.
+        taken = np.concatenate([np.flatnonzero(owners == each) for each in dict.fromkeys(sources[at])])
+        kept = np.flatnonzero(np.isin(owners, [each for later in sources[at + 1 :] for each in later]))
+        yield _Route(slice(None) if np.array_equal(taken, np.arange(len(owners))) else taken, kept)
+        owners = np.append(owners[kept], np.full(layer.outputs, at))
+
+
+def _footprint(layer: Layer) -> int:
+    """The most values that it holds for one sample."""
+    window = layer.operation.window
+    return max(
+        layer.outputs, window.positions * window.rows.kernel * window.columns.kernel * window.channels if window else 0
+    )
+
+
 class Guesser:
     """For one bundle, as far as the last of the ``probes``."""
 
@@ -44,13 +72,14 @@ class Guesser:
 
     def _build_path(self, index: int, mistakes: tuple[Mistake, ...]) -> Datapath | None:
         if not mistakes:
-            return Datapath.faithful(self._layers[index])
+            return Datapath.faithful(self._layers, index)
         path = self._path(index, mistakes[:-1])
         is_open = mistakes[-1].at_port or not self._layers[index].function
-        return mistakes[-1].fault(path) if path and is_open else None
+        changed = mistakes[-1].fault(path) if path and is_open else None
+        return changed if changed and changed.is_possible else None
 
     def _build_weights(self, index: int, mistakes: tuple[Mistake, ...]) -> Floats:
-        return (self._path(index, mistakes) or Datapath.faithful(self._layers[index])).weights()
+        return (self._path(index, mistakes) or Datapath.faithful(self._layers, index)).weights()
 
     def _of_weights(self, index: int, mistakes: tuple[Mistake, ...]) -> tuple[Mistake, ...]:
         return tuple(each for each in mistakes if (path := self._path(index, (each,))) and path.on_weights)
@@ -62,7 +91,7 @@ class Guesser:
     @property
     def is_quick(self) -> bool:
         """Whether every pair can be tried in seconds."""
-        return all(map(is_plain, self._layers))
+        return is_mlp(self._layers) and all(map(is_plain, self._layers))
 
     def remembers(self, guess: Guess) -> bool:
         return any(each.mistake.remembers for each in guess)
@@ -96,6 +125,7 @@ class Guesser:
         states: dict[int, int],
         inputs: Sequence[Ints],
         probes: Collection[Probe],
+        route: _Route,
     ) -> Iterator[tuple[Prediction, Ints]]:
         """Guesses that make the same mistakes here run as one batch, with a row for each distinct input."""
         groups = defaultdict(list)
@@ -107,7 +137,8 @@ class Guesser:
                 members = groups[mistakes]
                 row_of = {state: row for row, state in enumerate(dict.fromkeys(states[at] for at in members))}
                 batch = np.array([inputs[state] for state in row_of], dtype=np.int64)
-                accumulators, activations = path.run(batch, self._weights(index, self._of_weights(index, mistakes)))
+                weights = self._weights(index, self._of_weights(index, mistakes))
+                accumulators, activations = path.run(batch[..., route.taken], weights)
                 shown = {
                     probe: probe.classify(path.ranked(activations))
                     if probe.quantity is Quantity.CLASS
@@ -115,22 +146,30 @@ class Guesser:
                     for probe in probes
                     if probe.layer == index
                 }
-                yield (members, [row_of[states[at]] for at in members], shown), activations
+                onward = np.dstack([batch[..., route.kept], activations]) if route.kept.size else activations
+                yield (members, [row_of[states[at]] for at in members], shown), onward
 
-    def predict(self, guesses: Sequence[Guess], inputs: Ints, like: Evidence) -> Iterator[Prediction]:
-        """What the probes of ``like`` would show, a layer at a time. A guess that can't occur stops short."""
+    def predict(
+        self, guesses: Sequence[Guess], inputs: Ints, like: Evidence, refuted: Container[int] = ()
+    ) -> Iterator[Prediction]:
+        """What the probes of ``like`` would show, a layer at a time. An impossible or refuted guess stops short."""
         states, arrays = dict.fromkeys(range(len(guesses)), 0), list[Exact]([inputs])
-        for index in range(like.first_layer, like.last_layer + 1):
+        layers = self._layers[like.first_layer : like.last_layer + 1]
+        for index, route in enumerate(_routes(layers, inputs.shape[1]), like.first_layer):
             next_states: dict[int, int] = {}
             distinct: dict[bytes, int] = {}
-            for (members, rows, shown), activations in self._run_layer(index, guesses, states, arrays, like.seen):
+            for (members, rows, shown), activations in self._run_layer(
+                index, guesses, states, arrays, like.seen, route
+            ):
                 if shown:
                     yield members, rows, shown
                 if index < like.last_layer:
                     found = [
                         distinct.setdefault(row.tobytes(), len(distinct)) for row in activations.astype(self._hidden)
                     ]
-                    next_states.update((at, found[row]) for at, row in zip(members, rows, strict=True))
+                    next_states.update(
+                        (at, found[row]) for at, row in zip(members, rows, strict=True) if at not in refuted
+                    )
             states = next_states
             arrays = [np.frombuffer(state, self._hidden).reshape(len(inputs), -1) for state in distinct]
 
@@ -145,17 +184,19 @@ class Guesser:
 
     def _fitting_chunk(self, guesses: Sequence[Guess], evidence: Evidence) -> Bools:
         late = np.array([any(each.mistake.late for each in guess) for guess in guesses])
-        agreeing = np.zeros(len(guesses), int)
-        for members, rows, shown in self.predict(guesses, evidence.inputs, evidence):
+        agreeing, refuted = np.zeros(len(guesses), int), set[int]()
+        for members, rows, shown in self.predict(guesses, evidence.inputs, evidence, refuted):
             for probe, values in shown.items():
                 seen = evidence.seen[probe]
                 by_sample = ((values == seen.values) | seen.unknown).all(axis=2)[rows]
-                agreeing[members] += by_sample[:, 1:].all(axis=1) & (by_sample[:, 0] | late[members])
+                agrees = by_sample[:, 1:].all(axis=1) & (by_sample[:, 0] | late[members])
+                agreeing[members] += agrees
+                refuted.update(compress(members, ~agrees))
         return np.asarray(agreeing == len(evidence.seen))
 
     def fitting(self, guesses: Sequence[Guess], evidence: Evidence) -> list[Guess]:
         """Those that give every known value of the evidence."""
-        widest = max(layer.outputs for layer in self._layers)
+        widest = max(map(_footprint, self._layers))
         size = max(1, _VALUES_AT_ONCE // (len(evidence.inputs) * widest * min(len(evidence.inputs), 16)))
         chunks = (guesses[at : at + size] for at in range(0, len(guesses), size))
         return [chunk[at] for chunk in chunks for at in np.flatnonzero(self._fitting_chunk(chunk, evidence)).tolist()]

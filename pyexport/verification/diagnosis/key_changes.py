@@ -9,14 +9,16 @@ from pyexport.memories.encoding import Encoding
 from pyexport.memories.words import PackOrder, Radix, RealRounding
 from pyexport.model import arithmetic
 from pyexport.model.arithmetic import BiasOrder, Overflow, Rounding, TableOrder
+from pyexport.model.channel_order import ChannelOrder, taps_shape
 from pyexport.model.design import Design, Kind, LayerDesign, has_a_file_a_neuron
-from pyexport.model.keys import Order, Width, width_parts
+from pyexport.model.keys import SHARED_WITH_POOLS, Order, Width, width_parts
 
 Value = int | str | None
 Ranked = Iterator[tuple[Value, int]]  # a value, and how unlikely it is
 
 _CHOICES: dict[str, Sequence[str]] = {
     "layout": [*Order],
+    "channel_order": [*ChannelOrder],
     "encoding": [*Encoding],
     "radix": [Radix.HEX, Radix.BIN, Radix.DEC, Radix.REAL, Radix.UNS],
     "weight_rounding": [*RealRounding],
@@ -40,6 +42,7 @@ _WIDTHS = {
 }
 # These have too many values to search, so only those that are easily left out, or put in, are tried.
 _NUMBERS = {"output_zero": (0, -128, 128), "multiplier": (1,), "bias_multiplier": (1,), "clamp": (None,)}
+_OF_POOLS = ("rounding", "overflow", "activation", "activation_bits", "accumulator_bits", "output_zero")
 _USUAL_BITS = (8, 16, 32, 64)
 _KEYS = (*_CHOICES, *_SHIFTS, *_WIDTHS, *_NUMBERS)
 
@@ -98,6 +101,11 @@ def _applies(key: str, layer: LayerDesign) -> bool:
     keys = layer.keys
     if key in (Kind.SHIFT, Kind.MULTIPLIER):
         return key not in layer.kinds
+    if not layer.geometry.has_weights:
+        return key in _OF_POOLS
+    if key == "channel_order":
+        rows, columns, channels = taps_shape(layer.geometry, layer.image)
+        return rows * columns > 1 and channels > 1
     needs = {
         "bias": keys.biases,
         "table": keys.table,
@@ -110,7 +118,9 @@ def _applies(key: str, layer: LayerDesign) -> bool:
 def _places(key: str, design: Design) -> Iterator[tuple[tuple[int, ...], bool, int]]:
     """Sets of layers, whether the top of the file speaks for just those, and how unlikely that place is."""
     every = tuple(at for at, layer in enumerate(design.layers) if _applies(key, layer))
-    inheriting = tuple(at for at in every if key not in design.layers[at].own)
+    # A pool takes few keys from the top, and there the channels' order would hold for the ports too.
+    from_top = (at for at in every if design.layers[at].geometry.has_weights or key in SHARED_WITH_POOLS)
+    inheriting = tuple(at for at in from_top if key not in (*design.layers[at].own, "channel_order"))
     last = len(design.layers) - 1
     places = {every: 1, tuple(at for at in every if at != last): 2}
     places |= {(at,): 0 if at not in inheriting else 2 if at == last else 3 for at in every}

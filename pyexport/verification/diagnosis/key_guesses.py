@@ -12,13 +12,14 @@ import msgspec
 import numpy as np
 
 from pyexport.memories.encoding import Encoding, decode, encode
-from pyexport.model import reference, sums
+from pyexport.model import reference
 from pyexport.model.arithmetic import Exact, Format, magnitude
 from pyexport.model.bundle import Bundle
 from pyexport.model.design import Design, LayerDesign, input_format
 from pyexport.model.keys import LayerKeys, PortKeys
-from pyexport.model.layer import Accumulation, Requantiser
+from pyexport.model.layer import Accumulation, Operation, Requantiser
 from pyexport.model.probes import Probe, Quantity
+from pyexport.model.window import Geometry
 from pyexport.support.arrays import Bools, Ints
 from pyexport.support.errors import InputError
 from pyexport.verification.diagnosis.evidence import Evidence
@@ -31,7 +32,7 @@ def _keys_starting(*prefixes: str) -> list[str]:
 
 # The keys that each part of a layer depends on. A part is built once for each set of their values.
 _WORD_KEYS = ("radix", "encoding", "weight_rounding")
-_WEIGHT_KEYS = attrgetter(*_WORD_KEYS, "weight_bits", "layout", "pack_order")
+_WEIGHT_KEYS = attrgetter(*_WORD_KEYS, "weight_bits", "layout", "channel_order", "pack_order")
 _SUM_KEYS = attrgetter(*_WORD_KEYS, *_keys_starting("bias", "product", "accumulator"))
 _SCALING_KEYS = attrgetter(
     *_WORD_KEYS,
@@ -41,7 +42,7 @@ _WORD_WIDTHS = ("weight_bits", "bias_bits")
 # Of the changes that bring the values closest, so many are paired so many ranks sooner, if they leave at most this
 # share of the wrong bits. Any change that merely shrinks the values comes somewhat closer.
 _PROMOTIONS = ((4, 6, 0.4), (12, 1, 0.8))
-_KEPT_SUMS = 1 << 14
+_KEPT_SUMS, _KEPT_VALUES = 1 << 14, 1 << 24
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class KeyGuess:
 
 @dataclass(frozen=True, eq=False)
 class _Weights:
-    values: Ints
+    operation: Operation
     heaviest: int  # the largest sum of a neuron's magnitudes
 
 
@@ -83,8 +84,8 @@ class KeyGuesser:
         """``negative_zeros`` marks those among a recording's sign-magnitude inputs, a row a sample."""
         self._bundle, self._design, self._negative_zeros = bundle, design, negative_zeros
         self._parts: dict[object, Any] = {}
-        self._weights_by_content: dict[tuple[int, bytes], _Weights] = {}
-        self._one_sample = lru_cache(_KEPT_SUMS)(self._sums_of_bytes)
+        self._weights_by_content: dict[tuple[Geometry, bytes], _Weights] = {}
+        self._one_sample = lru_cache(min(_KEPT_SUMS, _KEPT_VALUES // max(bundle.network.sizes)))(self._sums_of_bytes)
         self._changes = [change for change in changes(design) if self._variant((change,))]
 
     def _part(self, build: Callable[[LayerDesign], Any], index: int, keys: LayerKeys, chosen: object) -> Any:
@@ -96,9 +97,9 @@ class KeyGuesser:
         return self._parts[name]
 
     def _weights(self, layer: LayerDesign) -> _Weights:
-        values = layer.operation().weights
+        values = (operation := layer.operation()).weights
         return self._weights_by_content.setdefault(
-            (layer.inputs, values.tobytes()), _Weights(values, int(abs(values).sum(axis=0).max()))
+            (layer.geometry, values.tobytes()), _Weights(operation, int(abs(values).sum(axis=0).max()))
         )
 
     def _variant(self, made: Sequence[Change]) -> _Variant | None:
@@ -124,7 +125,7 @@ class KeyGuesser:
 
     @staticmethod
     def _sums(weights: _Weights, how: Accumulation, taps: Ints) -> Exact:
-        return sums.accumulators(how, taps, weights.values, how.biases, weights.heaviest * magnitude(taps))
+        return reference.sums_of(weights.operation, how, taps, weights.heaviest * magnitude(taps))
 
     def _sums_of_bytes(self, weights: _Weights, how: Accumulation, taps: bytes) -> Exact:
         return self._sums(weights, how, np.frombuffer(taps, np.int64)[None])
@@ -150,7 +151,7 @@ class KeyGuesser:
                 self._one_sample(weights, how, taps.tobytes()) if len(taps) == 1 else self._sums(weights, how, taps)
             )
             if not layer.function:
-                inputs = reference.requantise(requantiser, totals).activations
+                inputs = reference.requantise(requantiser.spread(layer.geometry), totals).activations
             elif layer.input.low <= inputs.min() and inputs.max() <= layer.input.high:
                 inputs = reference.call_function(layer, layer.function, inputs)
             else:

@@ -4,12 +4,14 @@ Entries with the same words are forms of one mistake, and are reported as one.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
 
 from pyexport.model.arithmetic import CORE_ROUNDINGS, BiasOrder, Overflow, Rounding
 from pyexport.verification.diagnosis import faults as f
+from pyexport.verification.diagnosis import window_faults as w
 from pyexport.verification.diagnosis.faults import Fault, step
 
 
@@ -40,6 +42,14 @@ _CLEAR = "Clear it before the first product."
 _ORDER = "pyexport puts the first value, and the low byte, at the low end of a word."
 _SLIPS = {1: "one address too far", -1: "one address behind, as from a RAM that is a cycle slower than expected"}
 _ENDS = {0: "first", -1: "last"}
+_CHANNELS = 'If it is meant to, say so: `--channel-order {0}`, or in dut.toml `channel_order = "{0}"`.'
+_FLIPS = {"both ways, as a true convolution does": (0, 1), "top to bottom": (0,), "left to right": (1,)}
+_OFFSETS = {
+    (down, across): " and ".join(filter(None, (rows, columns)))
+    for down, rows in ((-1, "one row too high"), (0, ""), (1, "one row too low"))
+    for across, columns in ((-1, "one column too far left"), (0, ""), (1, "one column too far right"))
+    if down or across
+}
 _STORES = {"on_inputs": "inputs", "on_weights": "weights", "on_biases": "biases"}
 
 
@@ -60,11 +70,44 @@ def _unaligned(left: int, rounding: Rounding = Rounding.FLOOR) -> Mistake:
 
 # fmt: off
 MISTAKES = (
+    Mistake("flatten-order", "flattens its input a channel at a time, and its weights are a pixel at a time",
+            "Emit the weights with `--channel-order first`.", w.channel_order("on_inputs", False, of_dense=True)),
+    Mistake("flatten-order", "flattens its input a pixel at a time, and its weights are a channel at a time",
+            "Emit the weights with `--channel-order last`.", w.channel_order("on_weights", False, of_dense=True)),
+    *(Mistake("channel-order", f"takes its image with the channels {order}", _CHANNELS.format(order),
+              w.channel_order("on_inputs", order == "first", of_dense=False)) for order in ("first", "last")),
+    *(Mistake("channel-order", f"gives its image with the channels {order}", _CHANNELS.format(order),
+              w.channel_order("on_port", order == "last"), at_port=True) for order in ("first", "last")),
+    *(Mistake("kernel-order", f"reads its kernels with the channels {order}", f"Emit with `--channel-order {order}`.",
+              w.channel_order("on_weights", order == "first", of_dense=False)) for order in ("first", "last")),
+    *(Mistake("flipped-kernel", f"flips its kernels {way}", "A trained kernel is applied as it is stored, unflipped.",
+              w.moved_kernel(partial(np.flip, axis=axes))) for way, axes in _FLIPS.items()),
+    *(Mistake("transposed-kernel", "exchanges its kernels' rows and columns", "A kernel is stored a row at a time.",
+              w.moved_kernel(move)) for move in (
+        lambda kernel: kernel.swapaxes(0, 1),
+        lambda kernel: kernel.reshape(kernel.shape[1], kernel.shape[0], -1).swapaxes(0, 1))),
+    Mistake("padding-side", "pads on the wrong side", "Keras puts any odd padding below and to the right.",
+            w.pads_the_other_side),
+    Mistake("padding-value", "pads with the integer 0",
+            "Pad a convolution with its input's zero point, and let a pool skip it.", w.pads_with_the_integer_0),
+    Mistake("padding-value", "lets zeros from the padding into its maximum", "Pad with the lowest value.",
+            w.pads_a_max_pool_with_zero),
+    Mistake("padding-value", "reads on into the next row where it should pad", "Check the column against both borders.",
+            w.runs_into_the_next_row),
+    *(Mistake("window-offset", f"has its window {where}", "Check the line buffer's delay, and the counters' start.",
+              w.moved_window(*by)) for by, where in _OFFSETS.items()),
+    Mistake("pool-divisor", "counts the padding in its average", "Divide by the number of pixels inside the image.",
+            w.counts_padding),
+    Mistake("unsigned-max", "compares as unsigned to find its maximum", _SIGN, w.unsigned_max),
+    Mistake("depthwise-order", "gives each output the channels in turn", "Output n takes channel n / multiplier.",
+            w.interleaves_channels),
+
     *(Mistake("rounding", f"{ROUNDS[mode]} where the bundle {{rounding}}",
               f"Fix the RTL, or export with `--rounding {mode}`.",
-              f.rounds(mode), below_zero=mode is Rounding.HALF_AWAY) for mode in CORE_ROUNDINGS),
-    Mistake("rounding", "rounds towards zero where the bundle {rounding}", "Shift with >>> instead of dividing.",
-            f.rounds(Rounding.TOWARDS_ZERO), below_zero=True),
+              fault(mode), below_zero=mode is Rounding.HALF_AWAY)
+      for mode in CORE_ROUNDINGS for fault in (f.rounds, w.divides) if (fault, mode) != (w.divides, Rounding.DOUBLE)),
+    *(Mistake("rounding", "rounds towards zero where the bundle {rounding}", "Shift with >>> instead of dividing.",
+              fault(Rounding.TOWARDS_ZERO), below_zero=True) for fault in (f.rounds, w.divides)),
     *(Mistake("rounded-products", f"{ROUNDS[mode]} each product before summing",
               "Sum the whole products, and round once.", f.rounds_products(mode))
       for mode in (Rounding.FLOOR, Rounding.HALF_UP)),
@@ -120,9 +163,9 @@ MISTAKES = (
             "Add it, or export with `--scheme qmn`, which has none.", f.no_output_zero),
 
     Mistake("transposed", "reads input-major weights as neuron-major, so they are transposed",
-            "Emit with `--layout neuron-major`.", step("on_weights", lambda w: w.reshape(w.T.shape).T)),
+            "Emit with `--layout neuron-major`.", step("on_weights", lambda x: x.reshape(x.T.shape).T)),
     Mistake("transposed", "reads neuron-major weights as input-major, so they are transposed",
-            "Emit with `--layout input-major`.", step("on_weights", lambda w: w.T.reshape(w.shape))),
+            "Emit with `--layout input-major`.", step("on_weights", lambda x: x.T.reshape(x.shape))),
     *(Mistake("weight-address", f"reads its weights {_SLIPS[by]}", _ADDRESS, f.weight_address(memory, by, edge))
       for memory, by, edge in product(("input-major", "neuron-major", "per-neuron"), _SLIPS, f.EDGES)),
     *(Mistake("input-address", f"reads its inputs {_SLIPS[by]}", _ADDRESS, f.address("on_inputs", by, edge))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pyexport.model.probes import Seen
+from pyexport.model.window import Shape
 from pyexport.support.arrays import Bools, Ints
 
 _MOST_LISTED = 8
@@ -43,13 +44,23 @@ def _bits(expected: Ints, seen: Seen, bits: int) -> str:
     return "any bit may differ" if flipped.all() else f"only {_listed('bit', flipped)} changed"
 
 
-def describe(expected: Ints, seen: Seen, what: str, bits: int, samples: Ints) -> str:
+def _where(wrong: Bools, image: Shape | None) -> str:
+    if image is None:
+        return f" and {_listed('neuron', wrong)}"
+    pixels = wrong.reshape(image)
+    others = {"row": (1, 2), "column": (0, 2), "channel": (0, 1)}
+    places = "; ".join(_listed(noun, np.asarray(pixels.any(axis=axes))) for noun, axes in others.items())
+    only_border = min(image[:2]) > 2 and not pixels[1:-1, 1:-1].any()
+    return f"; {places}" + "; all on the image's border" * only_border
+
+
+def describe(expected: Ints, seen: Seen, what: str, bits: int, samples: Ints, image: Shape | None = None) -> str:
     """``what`` names the values, such as "outputs", and ``samples`` numbers their rows."""
     wrong = (expected != seen.values) & ~seen.unknown
     parts = [f"{int(seen.unknown.sum()):,} of {expected.size:,} {what} are X or Z"] if seen.unknown.any() else []
     if wrong.any():
         place = _listed("sample", wrong.any(axis=1), samples)
-        place += f" and {_listed('neuron', wrong.any(axis=0))}" if expected.shape[1] > 1 else ""
+        place += _where(wrong.any(axis=0), image) if expected.shape[1] > 1 else ""
         parts.append(f"{int(wrong.sum()):,} of {expected.size:,} {what} differ, in {place}")
         if is_stuck(expected, seen):
             parts.append("they don't follow the inputs, as in a design that is held in reset or has no weights")

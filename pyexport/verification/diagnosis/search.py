@@ -94,16 +94,21 @@ def _telling_vector(
     for vector in np.concatenate([faint, noise[::3] + form.zero]):
         predictions = guesser.predictions(guesses, vector, evidence, probe)
         if len(set(predictions)) > groups:
-            raw = bundle.preprocessing.inverse(form.dequantise(vector))
-            best = TellingVector(tuple(vector.tolist()), tuple(raw.tolist()), tuple(predictions))
+            raw = bundle.preprocessing.inverse(form.dequantise(vector[None]))[0]
+            order = [0] if probe.quantity is Quantity.CLASS else bundle.streamed(probe.layer).tolist()
+            shown = (tuple(each[at] for at in order) if each else () for each in predictions)
+            best = TellingVector(tuple(vector[bundle.streamed()].tolist()), tuple(raw.tolist()), tuple(shown))
             if (groups := len(set(predictions))) == len(guesses):
                 break
     return best
 
 
 def _pattern(bundle: Bundle, evidence: Evidence) -> str:
+    images = [each.geometry.output_shape if each.operation.window else None for each in bundle.layers]
     described = (
-        pattern.describe(expected, evidence.seen[probe], str(probe), probe.bits(bundle), evidence.numbers)
+        pattern.describe(
+            expected, evidence.seen[probe], str(probe), probe.bits(bundle), evidence.numbers, images[probe.layer]
+        )
         for probe, expected in evidence.expected(bundle).items()
     )
     return "only in directed vectors: " * evidence.directed + next(filter(None, described))

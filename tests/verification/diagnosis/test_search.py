@@ -26,7 +26,7 @@ def outputs_of(layers, data=DATA):
 def test_with_no_mistake_the_datapath_is_the_reference_and_every_mistake_runs(seed):
     rng = np.random.default_rng(seed)
     (layer,) = random_layers(rng, (7, 5), pyexport.CoreConfig(weight_w=16, act_w=16, acc_w=48))
-    inputs, path = random_inputs(rng, layer.input, 6, 7), Datapath.faithful(layer)
+    inputs, path = random_inputs(rng, layer.input, 6, 7), Datapath.faithful([layer], 0)
     (expected,) = reference.run_layers([layer], inputs)
     assert np.array_equal(path.run(inputs[None], path.weights()), [[expected.accumulators], [expected.activations]])
     for wrong in filter(None, (mistake.fault(path) for mistake in MISTAKES)):

@@ -12,14 +12,29 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
+/* The quantiser that the model was trained with, if it has one on its inputs. */
+static double quantised(double value, size_t place) {
+#ifdef MLP_GRID_ROUND
+#define GRID(name) mlp_grid_##name[place % COUNT(mlp_grid_##name)]
+    const double position = value / GRID(step) + GRID(lead), levels = GRID(high) - GRID(low) + 1;
+    double level = MLP_GRID_ROUND(position);
+    if (MLP_GRID_WRAPS) level -= floor((level - GRID(low)) / levels) * levels;
+    value = (fmin(fmax(level, GRID(low)), GRID(high)) - GRID(zero)) * GRID(worth);
+#endif
+    (void)place;
+    return value;
+}
+
 int mlp_to_inputs(const double features[MLP_INPUTS], uint16_t inputs[MLP_INPUTS]) {
     for (size_t at = 0; at < MLP_INPUTS; ++at) {
         if (!isfinite(features[at])) return MLP_NOT_A_NUMBER;
         /* volatile keeps the compiler from fusing the multiplication with the subtraction. */
         const volatile double scaled = features[at] * MLP_FEATURE_SCALE;
         const double value = (scaled - mlp_offsets[at % COUNT(mlp_offsets)]) / mlp_divisors[at % COUNT(mlp_divisors)];
-        const double steps = rint(value / MLP_INPUT_SCALE) + MLP_INPUT_ZERO;
-        inputs[at] = (uint16_t)(int32_t)fmin(fmax(steps, MLP_INPUT_LOW), MLP_INPUT_HIGH);
+        /* Features may come a channel at a time, and the core takes a pixel at a time. */
+        const size_t pixels = MLP_INPUTS / MLP_FEATURE_PLANES, place = at % pixels * MLP_FEATURE_PLANES + at / pixels;
+        const double steps = rint(quantised(value, place) / MLP_INPUT_SCALE) + MLP_INPUT_ZERO;
+        inputs[place] = (uint16_t)(int32_t)fmin(fmax(steps, MLP_INPUT_LOW), MLP_INPUT_HIGH);
     }
     return MLP_OK;
 }

@@ -1,0 +1,61 @@
+"""The keys of an integer model that describe convolutions and pools."""
+
+from typing import Any
+
+import numpy as np
+
+from pyexport.importers.graph.steps import Padding, Sweep
+from pyexport.model.keys import SHARED_WITH_POOLS, LayerKeys, PortKeys
+from pyexport.model.window import Geometry, Kind, Shape, Window
+from pyexport.support.errors import InputError
+
+KINDS = {"conv": Kind.CONVOLUTION, "depthwise": Kind.DEPTHWISE, "max-pool": Kind.MAX, "average-pool": Kind.AVERAGE}
+POOLS = ("max-pool", "average-pool")
+WINDOW_KEYS = ("kernel", "stride", "dilation", "padding")
+
+
+def _pair(given: int | tuple[int, int], image: Shape) -> tuple[int, int]:
+    """On an image that is one row high, one number is for the columns alone."""
+    return given if isinstance(given, tuple) else (given if image[0] > 1 else 1, given)
+
+
+def _padding(keys: LayerKeys, image: Shape) -> Padding | list[list[int]]:
+    if isinstance(keys.padding, str):
+        return Padding[keys.padding.upper()]
+    sides = [keys.padding * (image[0] > 1), keys.padding] if isinstance(keys.padding, int) else keys.padding
+    if len(sides) not in (2, 4):
+        raise InputError("padding takes one number, [rows, columns], or [top, bottom, left, right]")
+    return list(np.repeat(sides, 4 // len(sides)).reshape(2, 2).tolist())
+
+
+def geometry_of(keys: LayerKeys, image: Shape, channels: int) -> Geometry:
+    if keys.type == "dense":
+        return Geometry(None, int(np.prod(image)), channels)
+    if keys.kernel is None:
+        raise InputError(f"a {keys.type} needs its kernel, as in kernel = 3")
+    if channels != image[2] if keys.type in POOLS else keys.type == "depthwise" and channels % image[2]:
+        raise InputError(f"this {keys.type} takes {image[2]} channels, so shape can't give it {channels}")
+    kernel = _pair(keys.kernel, image)
+    strides = _pair(keys.stride, image) if keys.stride else kernel if keys.type in POOLS else (1, 1)
+    sweep = Sweep(strides, _pair(keys.dilation, image), _padding(keys, image), counts_padding=keys.type == POOLS[1])
+    window = Window(KINDS[keys.type], sweep.axis(0, image[0], kernel[0]), sweep.axis(1, image[1], kernel[1]), image[2])
+    return Geometry(window, window.taps, channels)
+
+
+def for_a_pool(common: dict[str, Any], before: LayerKeys | PortKeys) -> dict[str, Any]:
+    """What a pool has in place of the keys at the top, which are meant for layers with weights."""
+    names = ("input_bits", "input_zero")
+    if isinstance(before, LayerKeys):
+        names = ("table_bits", "table_zero") if before.table else ("activation_bits", "output_zero")
+    bits, zero = (getattr(before, name) for name in names)
+    shared = {key: value for key, value in common.items() if key in SHARED_WITH_POOLS}
+    return shared | {"activation_bits": bits, "output_zero": zero}
+
+
+def dividing_shift(count: int) -> int:
+    if count.bit_count() > 1:
+        raise InputError(
+            f"an average of {count} values needs its multiplier and shift. For Verilog's / {count}, give "
+            f'multiplier = {-(-(1 << 31) // count)}, shift = 31 and rounding = "towards-zero"'
+        )
+    return count.bit_length() - 1
