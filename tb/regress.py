@@ -1,5 +1,6 @@
 """``make regress``: random networks on every named core, in both simulators."""
 
+import math
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +16,7 @@ from pyexport.core.fit import check_fit
 from pyexport.reports.text import show_line, show_table
 from pyexport.simulators.catalogue import SIMULATORS
 from pyexport.verification.stimulus.synthetic import integer_bundle, random_layers
+from pyexport.verification.stimulus.synthetic_windows import random_cnn
 
 # Icarus is some hundred times slower, so it gets narrower layers and fewer samples.
 _WIDEST = {"icarus": 96, "verilator": 1024}
@@ -23,6 +25,8 @@ _SAMPLES = {"icarus": 12, "verilator": 300}
 
 def random_bundle(seed: int, core: CoreConfig, widest: int, deepest: int = 16) -> pyexport.Bundle:
     rng = np.random.default_rng(seed)
+    if core.tensor_depth:
+        return integer_bundle(random_cnn(rng, core, side=math.isqrt(widest) // 3 + 1))
     while True:
         depth = rng.integers(1, min(deepest, core.max_layers) + 1) if rng.random() < 0.3 else rng.integers(1, 4)
         sizes = np.exp(rng.uniform(0, np.log(min(widest, core.max_width) + 1), depth + 1)).astype(int)

@@ -15,7 +15,7 @@ import click
 from pyexport.benches.core.builds import native_build
 from pyexport.cli.output import console
 from pyexport.core.config import PLAIN_TIMING
-from pyexport.core.design import Design, read_rtl
+from pyexport.core.design import Design, packaged, read_rtl
 from pyexport.core.wrappers import wrapper_rtl
 from pyexport.reports.text import show_line, show_table
 from pyexport.simulators import verilator
@@ -24,11 +24,12 @@ from pyexport.support.errors import GateError
 
 from ..suites import plan, runner, wrapper_runs
 from . import program, stimulus
+from .blocks import BLOCKS
 
 TARGETS = {"line": 1.0, "branch": 1.0, "toggle": 0.95, "functional": 1.0}
 # The width takes in every register, and leaves out the words of memories.
 _FLAGS = ["--coverage-line", "--coverage-toggle", "--coverage-max-width", "1024"]
-_MOST_LISTED = 20
+_MOST_LISTED = 40
 
 
 class Point(NamedTuple):
@@ -65,12 +66,22 @@ def _run_suites(design: Design, folder: Path) -> Counter[Point]:
     return counts
 
 
-def _run_native(timing: Mapping[str, int], design: Design, folder: Path) -> Counter[Point]:
-    design, counts = replace(design, core=replace(design.core, **timing)), folder / f"native{len(timing)}.dat"
+def _run_block(name: str, design: Design, folder: Path) -> Counter[Point]:
+    block = BLOCKS[name]
+    (folder / name).mkdir()
+    built = runner.build("verilator", block.design(design.sources), _FLAGS, block.top)
+    _require_passed(built.run(block.suites, folder / name))
+    return read_counts(folder / name / "coverage.dat")
+
+
+def _run_native(name: str, timing: Mapping[str, int], design: Design, folder: Path) -> Counter[Point]:
+    block, counts = BLOCKS[name], folder / f"{name}{len(timing)}.dat"
+    assert block.models
+    design = replace(design, core=replace(block.core, **timing))
     # It is not seeded, as random power-up values would count as toggles.
     launch = verilator.build(replace(native_build(design), flags=_FLAGS), VERILATOR_COCOTB)
     launch = launch.extended(f"+verilator+coverage+file+{counts}")
-    if failure := stimulus.first_failure(launch, design.core, list(stimulus.models(design.core))):
+    if failure := stimulus.first_failure(launch, design.core, list(block.models(design.core))):
         raise GateError(f"the native bench failed, so its coverage would mean nothing: {failure}")
     return read_counts(counts)
 
@@ -79,7 +90,7 @@ def _run_wrapper(name: str, design: Design, folder: Path) -> Counter[Point]:
     """Only the wrappers' own files count here: the core has to be covered by its own benches."""
     (folder / name).mkdir()
     _require_passed(wrapper_runs.RUNS[name].run("verilator", design.sources, folder / name, _FLAGS))
-    counts, files = read_counts(folder / name / "coverage.dat"), wrapper_rtl()
+    counts, files = read_counts(folder / name / "coverage.dat"), {*wrapper_rtl(), *packaged("hdl.serial", ".v")}
     return Counter({point: count for point, count in counts.items() if point.file in files})
 
 
@@ -106,11 +117,12 @@ def judge(counts: Counter[Point]) -> bool:
 @program.rtl_option
 @program.jobs_option
 def main(rtl: str | None, jobs: int) -> bool:
-    """Measure what the cocotb suites and the native harness reach, in the core and its wrappers."""
+    """Measure what the cocotb suites and the native harness reach, in the core, its wrappers and its bridge."""
     design, counts = Design(runner.SMALL_CORE, read_rtl(rtl)), Counter[Point]()
     runs: list[Callable[[Design, Path], Counter[Point]]] = [_run_suites]
-    runs += [partial(_run_native, timing) for timing in ({}, PLAIN_TIMING)]
-    runs += [partial(_run_wrapper, name) for name in ("axil", "dma")]
+    runs += [partial(_run_block, name) for name in BLOCKS if name != "core"]
+    runs += [partial(_run_native, *each) for each in (("windows", {}), ("core", {}), ("core", PLAIN_TIMING))]
+    runs += [partial(_run_wrapper, name) for name in ("axil", "dma", "serial")]
     with tempfile.TemporaryDirectory(prefix="pyexport-") as folder:
         for part in program.spread("Covering", lambda run: run(design, Path(folder)), runs, jobs):
             counts.update(part)

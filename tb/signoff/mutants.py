@@ -16,6 +16,7 @@ from pyexport.support.errors import ToolError
 SELECT, SELECT_BITS = "mutant", 12
 _FROM_PLUSARG = f'if (!$value$plusargs("{SELECT}=%d", {SELECT})) {SELECT} = 0;'
 # A mutated clock is a different kind of fault, which a simulation of cycles can't judge.
+_ENCLOSING = (TOP, "mlp_engine", "mlp_window_engine", "mlp_link_bench")
 _CLOCKS = re.compile(r"-port (RD_|WR_)?CLK ")
 
 
@@ -36,7 +37,7 @@ class Mutant:
         """Such as ``mlp_skid.v:24 procmux.S[0] const1``, with the signal's name where it has one."""
         places = re.findall(r"-src \S*?(\w+\.v:\d+)", self.command)
         # The places include each enclosing instance.
-        place = max(places, key=lambda each: not each.startswith((TOP, "mlp_engine")), default="")
+        place = max(places, key=lambda each: not each.startswith(_ENCLOSING), default="")
         return f"{place or self._cell} {self._change}"  # a cell that Yosys added has no place
 
     @property
@@ -70,10 +71,15 @@ class Subject:
     reset: str = "rst_n"
     reset_level: int = 0
     done: str | None = None  # if there is one, the other outputs count only while it is high
+    cells: str = ""  # a Yosys selection of those to mutate; all by default
 
     @classmethod
-    def of_core(cls, design: Design) -> Self:
-        return cls(TOP, design.hdl.files, reading(design), [*design.core.parameters, "PRELOAD"])
+    def of_core(cls, design: Design, top: str = TOP, cells: str = "") -> Self:
+        """Any other ``top`` keeps its own parameters."""
+        files = {**design.hdl.files, **{name: text.encode() for name, text in design.preload.items()}}
+        if top != TOP:
+            return cls(top, files, [reading(design)[0], f"hierarchy -top {top}"], [], cells=cells)
+        return cls(TOP, files, reading(design), [*design.core.parameters, "PRELOAD"], cells=cells)
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,7 @@ class MutantSet:
         preparing = [*subject.reading, f"prep -top {subject.top} -flatten -nordff"]
         preparing += ["opt -full", "wreduce", "opt -full", "opt_clean -purge"]
         # A small run takes the first of the usual thousand, so that equivalents.toml applies to it too.
-        listing = f"mutate -list {max(count, 1000) * 3 // 2 + 10} -seed {seed} -o candidates.txt"
+        listing = f"mutate -list {max(count, 1000) * 3 // 2 + 10} -seed {seed} -o candidates.txt {subject.cells}"
 
         def fill(folder: Path) -> None:
             yosys.run(["-q", "-p", "; ".join([*preparing, "write_rtlil original.il", listing])], folder)

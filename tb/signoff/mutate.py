@@ -12,7 +12,7 @@ import click
 
 from pyexport.benches.core.builds import native_build
 from pyexport.cli.output import console
-from pyexport.core.design import Design, packaged, read_rtl
+from pyexport.core.design import packaged, read_rtl
 from pyexport.reports.text import show_line, show_table
 from pyexport.simulators import verilator
 from pyexport.simulators.interface import Launch
@@ -20,8 +20,8 @@ from pyexport.simulators.verilator import VERILATOR_COCOTB
 from pyexport.support.cache import cache_key
 from pyexport.support.errors import GateError
 
-from ..suites import runner
 from . import program, stimulus
+from .blocks import BLOCKS, Block
 from .equivalence import Argument, Prover, read_arguments
 from .mutants import SELECT_BITS, Mutant, MutantSet, Subject, choosing
 from .recording import Recording
@@ -41,7 +41,8 @@ class Fate(StrEnum):
 
 @dataclass(frozen=True)
 class Benches:
-    native: Launch
+    block: Block
+    native: Launch | None
     models: list[stimulus.Model]
     recording: Recording
     prover: Prover
@@ -50,12 +51,12 @@ class Benches:
         settings = {"COCOTB_TEST_FILTER": "|".join(f"{re.escape(name)}$" for name in tests), "COCOTB_MAX_FAILURES": "1"}
         with tempfile.TemporaryDirectory(prefix="pyexport-") as folder:
             settings["COCOTB_RANDOM_SEED"] = "1"
-            cases = self.recording.suites.run(runner.SUITES, Path(folder), settings, choosing(number))
+            cases = self.recording.suites.run(self.block.suites, Path(folder), settings, choosing(number))
         return next((case.name for case in cases if case.failure), None)
 
     def fate(self, number: int) -> tuple[Fate, str]:
-        launch = self.native.extended(*choosing(number))
-        if failure := stimulus.first_failure(launch, runner.SMALL_CORE, self.models):
+        launch = self.native and self.native.extended(*choosing(number))
+        if launch and (failure := stimulus.first_failure(launch, self.block.core, self.models)):
             if number % _CONTROL_EVERY == 1 and self.prover.proves_equivalent(number, 1):
                 raise GateError(
                     f"mutant {number} was caught and also proved equivalent, so the proofs can't be trusted."
@@ -70,9 +71,11 @@ class Benches:
         return Fate.SURVIVED, f"its outputs differ in {suspects[0]}" if suspects else ""
 
 
-def _benches(mutants: MutantSet) -> Benches:
-    native = verilator.build(native_build(mutants.design(runner.SMALL_CORE)), VERILATOR_COCOTB).seeded(1)
-    benches = Benches(native, list(stimulus.models(runner.SMALL_CORE)), Recording.make(mutants), Prover.make(mutants))
+def _benches(mutants: MutantSet, block: Block) -> Benches:
+    native, models = None, list(block.models(block.core)) if block.models else []
+    if models:
+        native = verilator.build(native_build(mutants.design(block.core)), VERILATOR_COCOTB).seeded(1)
+    benches = Benches(block, native, models, Recording.make(mutants, block), Prover.make(mutants))
     if (unchanged := benches.fate(0))[0] is not Fate.PROVED:
         raise GateError(
             f"with no mutant in effect the core is {unchanged[0]} ({unchanged[1]}), so no catch would count."
@@ -89,7 +92,7 @@ def _judges() -> dict[Fate, str]:
     return {**keys, Fate.SURVIVED: cache_key(keys)}
 
 
-def _fates(mutants: MutantSet, folder: Path, jobs: int) -> dict[Mutant, tuple[Fate, str]]:
+def _fates(mutants: MutantSet, block: Block, folder: Path, jobs: int) -> dict[Mutant, tuple[Fate, str]]:
     """Each is logged as it is found. The log's name changes with the RTL and the mutants."""
     log, judges = folder / f"{mutants.folder.name}.jsonl", _judges()
     folder.mkdir(parents=True, exist_ok=True)
@@ -100,7 +103,7 @@ def _fates(mutants: MutantSet, folder: Path, jobs: int) -> dict[Mutant, tuple[Fa
     known = {number: (Fate(fate), detail) for number, _, fate, detail, _ in standing}
     if left := [mutant for mutant in mutants.mutants if mutant.number not in known]:
         console().print(f"{len(left):,} of {len(mutants.mutants):,} mutants to run; the log is {log}")
-        benches = _benches(mutants)
+        benches = _benches(mutants, block)
         found = program.spread("Mutants", lambda mutant: benches.fate(mutant.number), left, jobs)
         with log.open("a", buffering=1) as stream:
             for mutant, (fate, detail) in zip(left, found, strict=True):
@@ -128,14 +131,19 @@ def judge(fates: dict[str, tuple[Fate, str]], arguments: list[Argument]) -> bool
 @click.command()
 @click.option("--count", type=click.IntRange(1, (1 << SELECT_BITS) - 1), default=1000, show_default=True)
 @click.option("--seed", type=click.IntRange(1), default=1, show_default=True)
+@click.option("--only", type=click.Choice(list(BLOCKS)), multiple=True, help="Take this block; may be repeated.")
 @click.option("--log", default="build/mutants", metavar="DIR", show_default=True, help="A stopped run resumes from it.")
 @program.rtl_option
 @program.jobs_option
-def main(count: int, seed: int, log: str, rtl: str | None, jobs: int) -> bool:
-    """Run mutants of the small core against the native bench and the cocotb suites."""
-    mutants = MutantSet.make(Subject.of_core(Design(runner.SMALL_CORE, read_rtl(rtl))), count, seed)
-    fates = _fates(mutants, Path(log), jobs)
-    return judge({f"{mutant.number} {mutant}": fate for mutant, fate in fates.items()}, read_arguments("core"))
+def main(count: int, seed: int, only: tuple[str, ...], log: str, rtl: str | None, jobs: int) -> bool:
+    """Run mutants of each block against the native bench and the cocotb suites."""
+    blocks, fates = {name: BLOCKS[name] for name in only or BLOCKS}, {}
+    for name, block in blocks.items():
+        share = block.share / sum(each.share for each in blocks.values())
+        subject = Subject.of_core(block.design(read_rtl(rtl)), block.top, block.cells)
+        found = _fates(MutantSet.make(subject, max(round(count * share), 1), seed), block, Path(log), jobs)
+        fates |= {f"{name}:{mutant.number} {mutant}": fate for mutant, fate in found.items()}
+    return judge(fates, read_arguments("core"))
 
 
 if __name__ == "__main__":

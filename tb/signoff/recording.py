@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
-from pyexport.core.design import TOP, packaged
+from pyexport.core.design import packaged
 from pyexport.simulators import verilator
 from pyexport.simulators.interface import Build, Launch
 from pyexport.simulators.process import run_to_end, tail
@@ -19,6 +19,7 @@ from pyexport.support.cache import cache_key, cached_folder
 from pyexport.support.errors import GateError, ToolError
 
 from ..suites import runner
+from .blocks import Block
 from .mutants import MutantSet, choosing
 
 _BENCH = "pyexport_bench"
@@ -47,7 +48,7 @@ def _player(mutants: MutantSet) -> str:
     return f"""
 module {_BENCH} (input wire clk);
     {" ".join(f"wire [{bits - 1}:0] {name};" for name, bits in ports.items())}
-    {TOP} dut (.*);
+    {mutants.subject.top} dut (.*);
 
     reg [{input_bits - 1}:0]  driven = 0, next_driven;
     reg [{output_bits - 1}:0] recorded = 0, next_recorded;
@@ -76,14 +77,14 @@ class Recording:
     folder: Path
 
     @classmethod
-    def make(cls, mutants: MutantSet) -> "Recording":
-        suites = runner.build("verilator", mutants.design(runner.SMALL_CORE, _recorder(mutants)))
+    def make(cls, mutants: MutantSet, block: Block) -> "Recording":
+        suites = runner.build("verilator", mutants.design(block.core, _recorder(mutants)), top=block.top)
         bench = {**packaged("tb.dut", ".cpp"), "player.v": _player(mutants).encode()}
-        asked = Build(mutants.design(runner.SMALL_CORE).hdl.after(bench, ".v"), _BENCH, harness=["clock.cpp"])
+        asked = Build(mutants.design(block.core).hdl.after(bench, ".v"), _BENCH, harness=["clock.cpp"])
         player = verilator.build(asked, VERILATOR_COCOTB)
 
         def record(folder: Path) -> None:
-            cases = suites.run(runner.SUITES, folder, {"COCOTB_RANDOM_SEED": "1"}, ["+record"])
+            cases = suites.run(block.suites, folder, {"COCOTB_RANDOM_SEED": "1"}, ["+record"])
             if failed := [case for case in cases if case.failure]:
                 raise GateError(f"{failed[0].name} fails with no mutant in effect: {failed[0].failure}")
             ends = accumulate(case.nanoseconds for case in cases)

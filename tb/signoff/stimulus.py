@@ -10,6 +10,7 @@ from pyexport.benches.core.simulation import Simulation
 from pyexport.core import timing
 from pyexport.core.config import CoreConfig
 from pyexport.core.driver import Driver
+from pyexport.core.fit import fits
 from pyexport.core.image import Image, pack
 from pyexport.core.link import CoreFault
 from pyexport.core.mode import Mode, Pacing
@@ -19,9 +20,10 @@ from pyexport.model.layer import Layer
 from pyexport.simulators.interface import Launch
 from pyexport.support.arrays import Ints
 from pyexport.verification.judge import score
-from pyexport.verification.stimulus import bad_images, corners
+from pyexport.verification.stimulus import bad_images, corners, window_corners
 from pyexport.verification.stimulus.directed import directed_vectors
 from pyexport.verification.stimulus.synthetic import corner_layer, random_inputs, random_layers
+from pyexport.verification.stimulus.synthetic_windows import random_cnn
 
 from ..regress import random_bundle
 
@@ -94,6 +96,26 @@ def models(core: CoreConfig) -> Iterator[Model]:
         yield _exercised(f"full network {sizes}", corners.full_width(sizes, core, rng), core, 0, 2)
     for number, layer in enumerate([*corners.single_bits(core), *corners.just_past_ties(core)]):
         yield _model(f"single bits {number}", [layer], core, (np.zeros((1, 1), np.int64), Mode()))
+
+
+def window_models(core: CoreConfig) -> Iterator[Model]:
+    """For a core with a tensor memory. What it shares with the others is left to ``models``."""
+    rng = np.random.default_rng(0)
+    for seed in range(60):
+        yield _exercised(f"random CNN {seed}", random_cnn(rng, core, side=3 + seed // 15), core, seed, 2)
+    yield _exercised("most layers", bad_images.chain(core.max_layers, core), core, 0, 2)
+    yield _exercised("every table", corners.with_every_table(core, rng), core, 0, 10)
+    named = [(f"width {number}", [layer]) for number, layer in enumerate(corners.every_width(core, rng))]
+    for make in (window_corners.multipliers, window_corners.addends, window_corners.far_steps):
+        named += make(core, rng)
+    named += [(f"corner layer {number}", [corner_layer(rng, core, 16)[0]]) for number in range(40)]
+    named += window_corners.long_loops(core, rng)
+    for sizes in (corners.deep_sizes(core, core.weight_depth), (2, core.max_width, 1, 2), (3, 1, core.max_width, 1)):
+        named.append((f"full network {sizes}", corners.full_width(sizes, core, rng)))
+    for name, layers in named:
+        if fits(layers, core):
+            inputs = rng.integers(layers[0].input.low, layers[0].input.high + 1, (1, layers[0].inputs))
+            yield _model(name, layers, core, (inputs, Mode()))
 
 
 def _failure(driver: Driver, run: _Run) -> str | None:

@@ -15,7 +15,7 @@ from pyexport.core.mode import Mode
 from pyexport.core.registers import ErrorCode
 from pyexport.model import reference
 from pyexport.model.arithmetic import CORE_ROUNDINGS, Overflow
-from pyexport.model.layer import Layer
+from pyexport.model.layer import Layer, is_mlp
 from pyexport.support.arrays import Ints
 
 from .monitors import Channel
@@ -100,6 +100,8 @@ def cover_run(core: CoreConfig, layers: Sequence[Layer], inputs: Ints, mode: Mod
     """For samples that have just been compared."""
     how = ("traced" if mode.trace else "untraced", "skipping" if mode.skip_zeros else "dense")
     cover("mode", (*how, "all layers" if mode.only_layer is None else "one layer"))
+    if not is_mlp(layers):
+        return
     for layer, values in zip(layers, reference.run_layers(layers, inputs), strict=True):
         tiles = "one" if layer.outputs <= core.lanes else "several"
         for kind, remainder in (("full", 0), ("one neuron", 1), ("one short", core.lanes - 1)):

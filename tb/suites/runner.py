@@ -2,23 +2,41 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
+
 from pyexport.core.config import CoreConfig, parse_core
-from pyexport.core.design import TOP, Design
+from pyexport.core.design import TOP, Design, packaged
+from pyexport.model.layer import Layer
 from pyexport.simulators.catalogue import SIMULATORS
 from pyexport.simulators.cocotb_launch import with_tests
 from pyexport.simulators.interface import Build, Launch
 from pyexport.simulators.process import run_to_end, tail
 from pyexport.support.errors import ToolError
+from pyexport.verification.stimulus import corners
 
+LINK_TOP = "mlp_link_bench"
 SUITES = ("bus", "faults", "corners", "shapes", "resets")
 # Small enough to fill in a test. Its memories are not powers of two, and rows and biases take two words.
 SMALL_CORE = parse_core(
     "default,lanes=3,weight_w=12,acc_w=36,max_layers=128,max_width=128,max_neurons=200,weight_depth=4200,tables=3"
 )
+# Its capacities reach the top bits of the window's counters.
+WINDOW_CORE = parse_core(
+    "cnn,lanes=4,acc_w=36,max_layers=128,max_width=32768,max_neurons=33000,weight_depth=40000,tables=3"
+)
+
+
+def with_link(design: Design) -> Design:
+    return replace(design, sources={**design.sources, **packaged("hdl.serial", ".v"), **packaged("tb.suites", ".v")})
+
+
+def preloaded_layers(core: CoreConfig) -> list[Layer]:
+    rng = np.random.default_rng(0)
+    return [*corners.full_width((5, 4, 1), core, rng), *corners.with_every_table(core, rng)]
 
 
 @dataclass(frozen=True)
@@ -33,6 +51,7 @@ class Built:
     core: CoreConfig
     launch: Launch
     top: str = TOP
+    files: Mapping[str, str] = field(default_factory=dict)  # that the design reads as it starts
 
     def run(
         self, suites: Sequence[str], folder: Path, settings: Mapping[str, str] = {}, arguments: Sequence[str] = ()
@@ -40,6 +59,8 @@ class Built:
         """``settings`` join the environment. Raises unless at least one test ran to its end."""
         results = folder / "results.xml"
         results.unlink(missing_ok=True)
+        for name, text in self.files.items():
+            (folder / name).write_text(text)
         modules = (f"pyexport.tb.suites.{each}" for each in suites)
         launch = with_tests(self.launch.extended(*arguments), self.top, *modules)
         environment = {**launch.environment, "PYEXPORT_CORE": self.core.name, "COCOTB_RESULTS_FILE": str(results)}
@@ -67,5 +88,6 @@ def build(
     simulator: str, design: Design, flags: Sequence[str] = (), top: str = TOP, parameters: Mapping[str, int] = {}
 ) -> Built:
     """``top`` may be a wrapper, with ``parameters`` of its own."""
-    asked = Build(design.hdl, top, {**design.parameters, **parameters}, cocotb=True, flags=flags)
-    return Built(design.core, SIMULATORS[simulator].build(asked), top)
+    cores = {} if top == LINK_TOP else design.parameters  # that bench has no core
+    asked = Build(design.hdl, top, {**cores, **parameters}, cocotb=True, flags=flags)
+    return Built(design.core, SIMULATORS[simulator].build(asked), top, design.preload)

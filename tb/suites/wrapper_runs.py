@@ -10,6 +10,7 @@ from pyexport.core.wrappers import AXIL_TOP, DMA_TOP, with_wrappers
 
 from . import runner
 
+SERIAL_TOP = "mlp_serial_core"
 _BYTES = "tiny,lanes=2,max_layers=2,max_width=64,max_neurons=32,weight_depth=64"
 _HALF_WORDS = f"{_BYTES},act_w=16,acc_w=32"
 
@@ -23,7 +24,7 @@ class WrapperRun:
     def run(
         self, simulator: str, rtl: Mapping[str, bytes], folder: Path, flags: Sequence[str] = ()
     ) -> list[runner.Case]:
-        design = with_wrappers(Design(parse_core(self.core), rtl))
+        design = (runner.with_link if self.top == SERIAL_TOP else with_wrappers)(Design(parse_core(self.core), rtl))
         built = runner.build(simulator, design, flags, self.top, self.parameters)
         return built.run([self.top.removeprefix("mlp_")], folder)
 
@@ -34,4 +35,5 @@ RUNS = {
     "dma": WrapperRun(DMA_TOP, _BYTES, {"DMA_W": 32}),
     "dma, a record a word": WrapperRun(DMA_TOP, _BYTES, {"DMA_W": 128}),
     "dma, 16-bit inputs and two records a word": WrapperRun(DMA_TOP, _HALF_WORDS, {"DMA_W": 256}),
+    "serial": WrapperRun(SERIAL_TOP, _BYTES, {"CLOCK_HZ": 4, "BAUD": 1}),
 }

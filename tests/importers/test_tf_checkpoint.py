@@ -1,12 +1,11 @@
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from support import assert_same_function, dense_stack, float_network, save_checkpoint, save_graph
 
 import pyexport
-from pyexport.importers.graph import chain
+from pyexport.importers.graph.stack import Stack
 
 NETWORK = float_network((6, 5, 5, 3))
 ANY_INPUT = {"input_range": (-1, 1)}
@@ -71,13 +70,12 @@ def test_without_a_graph_the_assumption_is_stated_and_the_import_is_not_checked(
 
 
 def test_the_import_verdict_catches_a_wrong_import_and_fails_later_runs(prefix, monkeypatch, command, tmp_path):
-    honest = chain._dense
+    honest = Stack.add
 
-    def transposing(step, before):
-        layer = honest(step, before)
-        return replace(layer, weights=layer.weights.T) if layer.weights.shape == (5, 5) else layer
+    def transposing(stack, name, kernel, *rest):
+        return honest(stack, name, kernel.transposed(1, 0) if kernel.values.shape == (5, 5) else kernel, *rest)
 
-    monkeypatch.setattr(chain, "_dense", transposing)
+    monkeypatch.setattr(Stack, "add", transposing)
     assert command("export", prefix, "-o", tmp_path / "bundle", "--input-range", "-1,1")[0] == 1
     result = pyexport.verify(tmp_path / "bundle", samples=2)
     assert (result.passed, result.verdicts["hardware"].status) == (False, "pass")

@@ -1,7 +1,7 @@
 """Runs the wrappers' cocotb suites in Icarus. `make coverage` runs them in Verilator."""
 
 import pytest
-from pyexport.tb.suites.wrapper_runs import RUNS
+from pyexport.tb.suites.wrapper_runs import RUNS, SERIAL_TOP
 from support import ROOT
 
 from pyexport import ToolError
@@ -16,7 +16,7 @@ from pyexport.simulators.programs import require
 def test_the_suite_passes(name, tmp_path):
     cases = RUNS[name].run("icarus", read_rtl(None), tmp_path)
     assert not [f"{case.name}: {case.failure}" for case in cases if case.failure]
-    assert len(cases) == {AXIL_TOP: 7, DMA_TOP: 10}[RUNS[name].top]
+    assert len(cases) == {AXIL_TOP: 7, DMA_TOP: 10, SERIAL_TOP: 1}[RUNS[name].top]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """Images that the core must refuse, each with its error code."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -65,13 +66,17 @@ def _field_faults(core: CoreConfig, second: int) -> Iterator[tuple[str, int, Cal
         for value in {*range(least), *over(limit, bits), (1 << bits) - 1}:
             yield f"{name} of {value}", first + 5, put(value, low, bits), INVALID
     yield "a table that isn't there", first + 5, flip(27), INVALID
-    for bit in range(core.max_width.bit_length() - 1):
-        yield f"layers that don't connect, by bit {bit}", second, flip(bit), INVALID
-    for name, index, span in (
-        ("zero point", 1, range(16)),
-        ("neuron base", 3, range(16, 32)),
-        ("row base", 4, range(24)),
-    ):
+    bases = [("neuron base", 3, range(16, 32)), ("row base", 4, range(24))]
+    if core.tensor_depth:
+        # Each tensor of this model has one value, so its last index is 0.
+        for index, bit in product(range(6, 11), range(core.tensor_depth.bit_length() - 1, 32)):
+            yield f"bit {bit} of a tensor's word {index}", second + index, flip(bit), TOO_LARGE
+        yield from ((f"a layer of kind {kind}", first + 11, put(kind, 0, 3), INVALID) for kind in range(2, 8))
+    else:
+        bases.append(("zero point", 1, range(16)))
+        for bit in range(core.max_width.bit_length() - 1):
+            yield f"layers that don't connect, by bit {bit}", second, flip(bit), INVALID
+    for name, index, span in bases:
         yield from ((f"{name} bit {bit}", second + index, flip(bit), INVALID) for bit in span)
     yield "a first neuron base", first + 3, flip(16), INVALID
     yield "a first row base", first + 4, flip(0), INVALID
@@ -86,6 +91,22 @@ def bad_fields(core: CoreConfig) -> list[BadImage]:
         body = image.words[:-1].copy()
         body[index] = change(int(body[index]))
         images.append((name, with_checksum(body), error))
+    return images
+
+
+def with_tensor_words(core: CoreConfig, changes: Mapping[int, int]) -> Words:
+    """The image of one neuron, with these words of its descriptor replaced."""
+    image = pack(plain_layers((1, 1), core), core)
+    image.layers[0].descriptor[list(changes)] = list(changes.values())
+    return image.words
+
+
+def tensors_at_the_end(core: CoreConfig, beyond: int) -> list[BadImage]:
+    """For a core with a tensor memory: an input, an addend or an output that ends so far past its last value."""
+    images = []
+    for (base, last), bit in product(((6, 7), (8, 7), (9, 10)), range(core.tensor_depth.bit_length() - 1)):
+        words = with_tensor_words(core, {base: core.tensor_depth - 1 - (1 << bit) + beyond, last: 1 << bit})
+        images.append((f"a tensor of {(1 << bit) + 1} at word {base}", words, TOO_LARGE))
     return images
 
 

@@ -16,10 +16,11 @@ from pyexport.model.arithmetic import CORE_ROUNDINGS, Overflow
 from pyexport.model.layer import Layer
 from pyexport.support.arrays import Ints
 from pyexport.verification.parts import Part
-from pyexport.verification.stimulus import bad_images, corners
+from pyexport.verification.stimulus import bad_images, corners, window_corners
 from pyexport.verification.stimulus.core_scenarios import AS_LOADED, CoreScenarios, control, reads
 from pyexport.verification.stimulus.scenario import Scenario
 from pyexport.verification.stimulus.synthetic import corner_layer, random_inputs, random_layers
+from pyexport.verification.stimulus.synthetic_windows import random_cnn
 
 _THOROUGH_EFFORT = 10_000_000  # a simulator this fast gets every corner, and a slower one a sample of each kind
 _MOST_ROWS = 1 << 16
@@ -59,6 +60,11 @@ class ChangedCore:
         yield "the most layers", bad_images.chain(min(core.max_layers, core.max_neurons), core), None
         yield "the highest rows of weights", corners.full_width(corners.deep_sizes(core, _MOST_ROWS), core, rng), None
         yield "the highest neurons", corners.full_width(bad_images.filling_neurons(core), core, rng), None
+        if core.tensor_depth:
+            for _ in range(40 if thorough else 4):
+                yield "random windows", random_cnn(rng, core, side=4 if thorough else 2), None
+            for make in (window_corners.multipliers, window_corners.far_steps, window_corners.addends)[: 3 * thorough]:
+                yield from ((name, layers, None) for name, layers in make(core, rng))
         if thorough:
             for layer in (
                 *corners.every_width(core, rng),
@@ -98,7 +104,7 @@ class ChangedCore:
         yield then_good_samples("an image in mid-sample", *busy)
 
         images = bad_images.bad_frames(core) + (bad_images.bad_fields(core) if core.max_layers > 1 else [])
-        images += bad_images.bad_tables(core)
+        images += bad_images.bad_tables(core) + bad_images.tensors_at_the_end(core, 1)
         # One of each error, where there is no time for all.
         for name, words, error in images if self._thorough else {image[2]: image for image in images}.values():
             gone = reads(Register.STATUS, 0), reads(Register.CHECKSUM, 0)

@@ -100,10 +100,12 @@ class CoreScenarios:
 
     def _resets(self) -> Iterator[Scenario]:
         begun = partial(Begin, self.some(1)[0] | 1)
+        # A second sample waits behind the first, except on a core with a tensor memory, which takes one at a time.
+        ahead = () if self.core.tensor_depth else (begun(),)
         moments: dict[str, tuple[Action, ...]] = {
             "in mid-sample": (control(False), begun(sent=self.probe[0].inputs // 2)),
             "while it computes": (control(False), begun(cycles=int(self.rng.integers(self.latency // 2)))),
-            "while a result waits": (control(False), begun(), begun(taken=1, until_offered=True)),
+            "while a result waits": (control(False), *ahead, begun(taken=1, until_offered=True)),
             "while the trace waits": (control(True, skip_zeros=False), begun(until_offered=True)),
         }
         idle = [reads(Register.ERROR, 0), reads(Register.SAMPLES, 0)]

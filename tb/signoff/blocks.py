@@ -1,0 +1,46 @@
+"""The blocks that coverage and mutation take one by one: each has a build of its own, and benches that suit it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pyexport.core.config import CoreConfig
+from pyexport.core.design import TOP, Design
+from pyexport.core.image import pack
+from pyexport.core.preload import preload_files
+
+from ..suites import runner
+from . import stimulus
+
+
+@dataclass(frozen=True)
+class Block:
+    core: CoreConfig
+    suites: Sequence[str]
+    share: float  # of the mutants
+    cells: str = ""  # the Yosys selection that is mutated; all by default
+    models: Callable[[CoreConfig], Iterator[stimulus.Model]] | None = None  # for the native bench
+    preloads: bool = False
+    top: str = TOP
+
+    def design(self, rtl: Mapping[str, bytes]) -> Design:
+        if self.top != TOP:
+            return runner.with_link(Design(self.core, rtl))
+        design = Design(self.core, rtl)
+        if self.preloads:
+            return replace(design, preload=preload_files(pack(runner.preloaded_layers(self.core), self.core)))
+        return design
+
+
+_SHARED = ("requantise", "emitter", "skid", "weight_ram")
+BLOCKS = {
+    "core": Block(runner.SMALL_CORE, runner.SUITES, 0.3, models=stimulus.models),
+    "windows": Block(
+        runner.WINDOW_CORE,
+        ["windows"],
+        0.46,
+        " ".join(["c:* a:src=*mlp_window_* %i", *(f"a:src=*mlp_{name}.v* %d" for name in _SHARED), "w:*"]),
+        stimulus.window_models,
+    ),
+    "bridge": Block(runner.SMALL_CORE, ["link_bench"], 0.2, top=runner.LINK_TOP),
+    "preload": Block(runner.SMALL_CORE, ["preloaded"], 0.04, "c:* a:src=*mlp_model_state.v* %i w:*", preloads=True),
+}

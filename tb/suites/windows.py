@@ -1,0 +1,92 @@
+"""A core with a tensor memory: its own faults, and resets and stalls inside its loops."""
+
+from typing import Any
+
+import cocotb
+import numpy as np
+
+from pyexport.core import registers, timing
+from pyexport.core.mode import Mode
+from pyexport.core.registers import ErrorCode, Register
+from pyexport.model.window import Kind
+from pyexport.verification.stimulus import bad_images
+from pyexport.verification.stimulus.synthetic_windows import random_cnn
+
+from .bus import (  # noqa: F401  # these hold for either kind of core, and cocotb runs what a module imports
+    a_sample_straight_after_a_new_range_or_model_uses_it,
+    the_trace_bit_applies_to_samples_that_start_after_it,
+)
+from .faults import (  # noqa: F401
+    a_misplaced_tlast_does_not_shift_other_samples,
+    a_sample_before_a_model_is_dropped,
+    a_sample_that_began_before_the_model_is_dropped_whole,
+    a_sample_with_no_tlast_gives_no_result,
+    an_image_is_refused_while_busy_and_the_old_model_stays,
+    expect_error,
+    when_a_sample_and_an_image_race_the_first_wins,
+)
+from .harness import ROUNDS, Harness
+from .resets import reset_and_recover
+
+_RESIDUAL = (Kind.CONVOLUTION, Kind.ADD)
+
+
+@cocotb.test(timeout_time=2, timeout_unit="ms")
+@cocotb.parametrize(kind=["fields", "tensors"])
+async def a_bad_descriptor_leaves_no_model(dut: Any, kind: str) -> None:
+    bench = await Harness.start(dut)
+    fields = [each for each in bad_images.bad_fields(bench.core) if "tensor" in each[0] or "kind" in each[0]]
+    no_rows = [(f"kind {code}", bad_images.with_tensor_words(bench.core, {0: 1 << 16, 11: code})) for code in (0, 1, 5)]
+    fields += [(*each, ErrorCode.IMAGE_INVALID) for each in no_rows]
+    for name, words, error in fields if kind == "fields" else bad_images.tensors_at_the_end(bench.core, 1):
+        await bench.send(bench.images, words, settle=3)
+        assert await bench.get(Register.STATUS) == 0, name
+        await expect_error(bench, error, name)
+    await bench.load_layers(random_cnn(bench.rng, bench.core, _RESIDUAL, side=2))
+    await bench.check(bench.inputs(2), Mode())
+
+
+@cocotb.test(timeout_time=2, timeout_unit="ms")
+async def a_tensor_may_end_at_the_last_address(dut: Any) -> None:
+    bench = await Harness.start(dut)
+    for name, words, _ in bad_images.tensors_at_the_end(bench.core, 0):
+        await bench.send(bench.images, words, settle=3)
+        assert await bench.get(Register.STATUS) == registers.MODEL_VALID.encode(), name
+
+
+@cocotb.test(timeout_time=2, timeout_unit="ms")
+@cocotb.parametrize(extra=[-1, 1])
+async def a_sample_that_enters_at_an_add_has_both_operands(dut: Any, extra: int) -> None:
+    bench = await Harness.start(dut)
+    await bench.load_layers(random_cnn(bench.rng, bench.core, _RESIDUAL, side=2))
+    add = bench.layers[1]
+    both = np.concatenate([np.full((1, add.inputs), form.high) for form in add.operand_formats], axis=1)
+    await bench.check(both, Mode(only_layer=1))
+    await bench.send(bench.samples, np.ones(both.size + extra, np.int64), settle=50)
+    await expect_error(bench, ErrorCode.SAMPLE_TOO_LONG if extra > 0 else ErrorCode.SAMPLE_TOO_SHORT)
+    await bench.check(both, Mode(only_layer=1))
+
+
+@cocotb.test(timeout_time=20, timeout_unit="ms")
+@cocotb.parametrize(kind=["hard", "soft"])
+async def a_reset_in_any_cycle_of_a_convolution_or_an_add(dut: Any, kind: str) -> None:
+    bench = await Harness.start(dut)
+    draws = (random_cnn(bench.rng, bench.core, _RESIDUAL, side=2) for _ in range(1000))
+    small = (each for each in draws if not any(layer.requantiser.table for layer in each) and each[0].weights.size < 9)
+    await bench.load_layers(next(each for each in small if each[0].outputs > 2))
+    sample = bench.inputs(1) | 1
+    # The kinds take turns, as both reach the engine by the same wire.
+    for delay in range(kind == "hard", timing.counts(bench.layers, bench.core, sample).busy_cycles, 2):
+        await bench.begin(bench.samples, sample[0, :-1])
+        if delay:
+            await bench.send(bench.samples, sample[0, -1:], settle=delay)
+        await reset_and_recover(bench, kind, "computing")
+
+
+@cocotb.test(timeout_time=20, timeout_unit="ms")
+@cocotb.parametrize(round=ROUNDS)
+async def every_kind_of_layer_is_exact_under_stalls(dut: Any, round: int) -> None:
+    bench = await Harness.start(dut, randomised=True)
+    await bench.load_layers(random_cnn(bench.rng, bench.core, [*Kind, None], side=2))
+    await bench.check(bench.inputs(2), Mode(), pacing_seed=int(bench.rng.integers(1 << 31)))
+    await bench.check(bench.inputs(2), Mode(trace=False))
