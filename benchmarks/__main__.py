@@ -5,7 +5,18 @@ from pathlib import Path
 import click
 
 import pyexport
-from benchmarks import area, cycles, diagnosis, dumps, icarus, integers, narrow_weights, regression, workloads
+from benchmarks import (
+    area,
+    convolutions,
+    cycles,
+    diagnosis,
+    dumps,
+    icarus,
+    integers,
+    narrow_weights,
+    regression,
+    workloads,
+)
 
 _WITH_NO_MODEL = {"cycles", "area", "dumps", "integers"}
 SECTIONS = ("cycles", "area", "icarus", "diagnosis", "dumps", "integers", "mnist", "fashion", "narrow", "training")
@@ -20,6 +31,7 @@ def main(model: str | None, data: str, only: tuple[str, ...]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         if "cycles" in only:
             cycles.run()
+            convolutions.run()
         if "area" in only:
             area.run()
         if "dumps" in only:

@@ -36,15 +36,21 @@ def frozen(model):
     )
 
 
-def to_tflite(model, int8_samples=None, compress=False):
+def to_tflite(model, int8_samples=None, compress=False, kind="int8"):
     tf = tensorflow()
     converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen(model)])
-    if compress or int8_samples is not None:
+    if kind == "float16":
+        converter.target_spec.supported_types = [tf.float16]
+    if compress or kind == "float16" or int8_samples is not None:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if int8_samples is not None:
         converter.representative_dataset = lambda: ([row[None].astype(np.float32)] for row in int8_samples)
-        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
-        converter.inference_input_type = converter.inference_output_type = tf.int8
+        operators = {
+            "int8": "TFLITE_BUILTINS_INT8",
+            "int16": "EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8",
+        }
+        converter.target_spec.supported_ops = [tf.lite.OpsSet[operators[kind]]]
+        converter.inference_input_type = converter.inference_output_type = tf.as_dtype(kind)
     with warnings.catch_warnings(action="ignore"):
         return converter.convert()
 

@@ -137,7 +137,8 @@ def judge(fates: dict[str, tuple[Fate, str]], arguments: list[Argument]) -> bool
 @program.jobs_option
 def main(count: int, seed: int, only: tuple[str, ...], log: str, rtl: str | None, jobs: int) -> bool:
     """Run mutants of each block against the native bench and the cocotb suites."""
-    blocks, fates = {name: BLOCKS[name] for name in only or BLOCKS}, {}
+    blocks = {name: BLOCKS[name] for name in only or BLOCKS}
+    fates: dict[str, tuple[Fate, str]] = {}
     for name, block in blocks.items():
         share = block.share / sum(each.share for each in blocks.values())
         subject = Subject.of_core(block.design(read_rtl(rtl)), block.top, block.cells)

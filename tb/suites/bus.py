@@ -96,6 +96,7 @@ async def the_trace_bit_applies_to_samples_that_start_after_it(dut: Any) -> None
     bench = await loaded(dut)
     for tracing in (True, False):
         await bench.set(Register.CONTROL, registers.TRACE.encode(tracing))
+        await bench.settle()
         bench.queue(sample := bench.inputs(1))
         await bench.cycles(SIZES[0] + 5)
         await bench.set(Register.CONTROL, registers.TRACE.encode(not tracing))

@@ -88,6 +88,10 @@ class Harness:
     async def cycles(self, count: int = SETTLE_CYCLES) -> None:
         await ClockCycles(self.dut.clk, count)
 
+    async def settle(self) -> None:
+        """Time to fetch the first layer's descriptor, so that cycle counts don't depend on the host."""
+        await self.cycles(40 if self.core.tensor_depth else 10)
+
     async def reset(self) -> None:
         self.dut.rst_n.value = 0
         await self.cycles(1)
@@ -192,7 +196,7 @@ class Harness:
     async def _exchange(self, exchange: Exchange) -> Capture:
         """The test's own time-out is the watchdog here."""
         self.pace(self._pacing_seed)
-        await self.cycles(10)  # a new layer range settles, so that cycle counts don't depend on the host
+        await self.settle()
         self.queue(exchange.frames.astype(np.int64))
         samples = len(exchange.frames)
         while self.results.count() < samples or self.trace.count() < (samples if exchange.trace_beats else 0):

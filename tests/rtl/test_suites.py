@@ -1,6 +1,7 @@
 """Runs the cocotb suites of tb/suites on both simulators."""
 
 import pytest
+from pyexport.tb.signoff.blocks import BLOCKS
 from pyexport.tb.suites import runner
 
 from pyexport.core.config import parse_core
@@ -35,3 +36,12 @@ def test_suite_passes(suite, target, tmp_path):
     cases = runner.build(target, Design(runner.SMALL_CORE, read_rtl(None))).run([suite], tmp_path)
     assert not [f"{case.name}: {case.failure}" for case in cases if case.failure]
     assert len(cases) == {"bus": 9, "faults": 29, "corners": 8, "resets": 18}[suite]
+
+
+# The bridge's suite is too slow in Icarus, and `make coverage` runs all three in Verilator.
+@pytest.mark.parametrize(("name", "tests"), [("windows", 27), ("preload", 1)])
+def test_a_block_passes_its_suite_in_icarus(name, tests, tmp_path):
+    block = BLOCKS[name]
+    cases = runner.build("icarus", block.design(read_rtl(None))).run(block.suites, tmp_path)
+    assert not [f"{case.name}: {case.failure}" for case in cases if case.failure]
+    assert len(cases) == tests

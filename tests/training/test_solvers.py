@@ -143,3 +143,12 @@ def test_caffes_own_defaults_and_names_hold(text, wanted, tmp_path):
 def test_a_file_that_cannot_be_followed_is_refused(text, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
         solver_from(text, tmp_path)
+
+
+@pytest.mark.parametrize(("method", "share"), [("AdaGrad", 1), ("RMSProp", 0.01)])
+def test_caffe_adds_its_delta_after_the_root_and_clips_the_sum_of_its_batches(method, share, tmp_path):
+    solver, _ = solver_from(f'type: "{method}" base_lr: {RATE} delta: 0.5 clip_gradients: 0.2 iter_size: 2', tmp_path)
+    start = flat(NETWORK)
+    g = 0.2 * gradient(start) / np.linalg.norm(gradient(start)) / 2
+    moved = learnt(1, (0, 4, 8), **vars(solver))
+    np.testing.assert_allclose(moved, start - RATE * g / (np.sqrt(share * g * g) + 0.5), atol=1e-6)
