@@ -28,17 +28,17 @@ def keras_copy(network):
     return model
 
 
-def frozen(model):
+def frozen(model, batch=None):
     tf = tensorflow()
     traced = tf.function(lambda x: model(x, training=False), autograph=False)
     return convert_variables_to_constants_v2(
-        traced.get_concrete_function(tf.TensorSpec((None, *model.input_shape[1:])))
+        traced.get_concrete_function(tf.TensorSpec((batch, *model.input_shape[1:])))
     )
 
 
-def to_tflite(model, int8_samples=None, compress=False, kind="int8"):
+def to_tflite(model, int8_samples=None, compress=False, kind="int8", batch=None):
     tf = tensorflow()
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen(model)])
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen(model, batch)])
     if kind == "float16":
         converter.target_spec.supported_types = [tf.float16]
     if compress or kind == "float16" or int8_samples is not None:

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from frameworks import onnx_model, to_onnx
 from onnx.helper import make_node, make_opsetid
-from onnxruntime import InferenceSession, quantization
+from onnxruntime import GraphOptimizationLevel, InferenceSession, SessionOptions, quantization
 from support import float_network, samples
 
 import pyexport
@@ -119,5 +119,7 @@ def test_what_onnxruntime_quantised_gives_its_outputs(form, kind, per_channel, t
     )
     bundle = pyexport.export(path)
     assert "integer outputs equal" in bundle.import_verdict.detail
-    (wanted,) = InferenceSession(path).run(None, {"x": data})
+    as_written = SessionOptions()
+    as_written.graph_optimization_level = GraphOptimizationLevel.ORT_DISABLE_ALL
+    (wanted,) = InferenceSession(path, as_written).run(None, {"x": data})
     np.testing.assert_allclose(pyexport.predict(bundle, data).values, wanted, atol=1e-6)

@@ -131,7 +131,7 @@ def random_model(rng):
 def test_a_random_cnn_equals_litert_on_every_layer(seed, kind, tmp_path):
     model = random_model(rng := np.random.default_rng(seed))
     data = rng.uniform(-1, 2, (20, *model.input_shape[1:]))
-    (tmp_path / "m.tflite").write_bytes(content := to_tflite(model, data, kind=kind))
+    (tmp_path / "m.tflite").write_bytes(content := to_tflite(model, data, kind=kind, batch=1))
     bundle = pyexport.export(tmp_path / "m.tflite")
     assert "integer outputs equal" in bundle.import_verdict.detail
     for sample in pyexport.predict(bundle, data).inputs:

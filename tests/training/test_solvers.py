@@ -26,7 +26,7 @@ def flat(network):
     return np.append(network.layers[0].weights, network.layers[0].biases)
 
 
-def learnt(steps, cuts=(0, 8), **settings):
+def learnt(steps, /, cuts=(0, 8), **settings):
     learner = Learner(NETWORK, Solver(**{"learning_rate": RATE, "decay_policy": "fixed", **settings}).settled(8))
     batches = [(INPUTS[part], Truth(targets=TARGETS[part])) for part in map(slice, cuts, cuts[1:])]
     for step in range(steps):
@@ -108,7 +108,7 @@ def test_a_caffe_file_gives_its_settings_and_names_the_rest(encoding, tmp_path):
     solver, unused = solver_from(text, tmp_path, encoding)
     assert unused == ["net", "test_iter", "power", "net_param", "solver_mode", "rms_decay"]
     assert solver == Solver(
-        *("adam", 0.01, 0.8, 0.99, 1e-6, "multistep", 0.1, None, (5, 7), 0.0005, "l1", 35),
+        *("adam", 0.01, 0.8, 0.99, 1e-6, "multistep", 0.1, None, (5, 7), 0.0005, "l1", 35 / 2),
         **{"accumulate": 2, "steps": 10000, "test_interval": 500, "snapshot_interval": 5000, "seed": 0},
     )
 

@@ -280,7 +280,7 @@ class _Folder:
         known = self.stack.grid_of(tensor)
         if known and not tensor.is_scaled and not step.measured and replace(known, rounding=grid.rounding) == grid:
             return None
-        if tensor.source == INPUT and not (self.stack.layers or known or self.kept):
+        if tensor.source == INPUT and not (self.stack.layers or known or (self.kept and not step.is_given)):
             self.stack.input_grid, self.scaler = (
                 grid,
                 _as_scaler(tensor.stored(tensor.scale), tensor.stored(tensor.offset)),

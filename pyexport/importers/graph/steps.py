@@ -174,6 +174,7 @@ class Quantise:
     stored_as: Format | None = None
     rescaling: Rescaling | None = None
     measured: Callable[[Floats], Floats] | None = None
+    is_given: bool = False  # the tensor has these levels already, for every node that takes it
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,9 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "neg": np.negative,
     "abs": np.abs,
     "exp": np.exp,
+    "log": np.log,
+    "greater": np.greater,
+    "where": np.where,
     "square": np.square,
     "erf": erf,
     "erfc": lambda values: 1 - erf(values),
@@ -74,8 +77,9 @@ def _is_beyond_steps(node: Node) -> bool:
 
 
 def _matching(name: str, values: Floats) -> Step | None:
+    overflowed = np.isinf(values) & (_PROBES == _PROBES.max())  # as softplus does when it is spelt out
     for curve in _CURVES:
-        if np.allclose(values, curve(_PROBES), rtol=1e-5, atol=1e-5):
+        if (np.isclose(values, curve(_PROBES), rtol=1e-5, atol=1e-5) | overflowed).all():
             return curve
     slopes = -values[0]
     is_bent = np.allclose(values, np.where(_PROBES < 0, _PROBES * slopes, _PROBES), rtol=1e-6, atol=1e-9)
@@ -87,7 +91,8 @@ def _recognise(graph: Graph, end: str) -> tuple[str, Step, list[str]] | None:
     for root in region[1:] if any(_is_beyond_steps(graph[name]) for name in region) else ():
         values = {root: _PROBES}
         try:
-            step = _matching(end, _evaluate(graph, end, region, values))
+            with np.errstate(all="ignore"):
+                step = _matching(end, _evaluate(graph, end, region, values))
         except (LookupError, ValueError, InputError):
             continue
         inner = [name for name in values if name != root]

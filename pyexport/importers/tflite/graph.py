@@ -48,6 +48,10 @@ class TfliteGraph:
         name = enum_name("BuiltinOperator", max(code.builtinCode, code.deprecatedBuiltinCode))
         return f"CUSTOM {code.customCode.decode(errors='replace')}" if name == "CUSTOM" else name
 
+    def only_user(self, index: int) -> Any:
+        users = [each for each in self.graph.operators if index in each.inputs and self.op(each) != "SHAPE"]
+        return users[0] if len(users) == 1 else None
+
     def type_of(self, index: int) -> str:
         return enum_name("TensorType", self.graph.tensors[index].type)
 

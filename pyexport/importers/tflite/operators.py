@@ -32,8 +32,9 @@ _ACTIVATIONS = {
 _CLIPS = {"RELU_N1_TO_1": (-1.0, 1.0), "RELU_0_TO_1": (0.0, 1.0)}
 _POOLS = {"MAX_POOL_2D": Kind.MAX, "AVERAGE_POOL_2D": Kind.AVERAGE, "MEAN": Kind.AVERAGE, "REDUCE_MAX": Kind.MAX}
 _WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D")
+_FIX_THE_BATCH = "With a batch size of 1, the converter makes a dilated convolution one operator."
 _RESHAPES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
-CONVERSIONS = ("QUANTIZE", "DEQUANTIZE", "CAST")
+_FORMULA_NAMES = {"MAXIMUM": "max", "MINIMUM": "min", "SELECT": "where", "SELECT_V2": "where"}
 
 
 class _Operator:
@@ -62,9 +63,23 @@ class _Operator:
     @property
     def sweep(self) -> Sweep:
         dilations = [getattr(self.options, f"dilation{axis}Factor", 1) for axis in "HW"]
+        before = self.graph.makers.get(self.graph.names[self.inputs[0]])
+        if before and self.graph.op(before) == "SPACE_TO_BATCH_ND":
+            dilations = self.graph.constant(before.inputs[1]).astype(int).tolist()
         return Sweep(
             (self.options.strideH, self.options.strideW), dilations, Padding[enum_name("Padding", self.options.padding)]
         )
+
+    def _blocks_padding(self) -> list[Step]:
+        """With a free batch size, a convolution is dilated by moving blocks of the image into the batch and back."""
+        graph, user = self.graph, self.graph.only_user(self.output)
+        is_dilated = user and graph.op(user) in _WEIGHTED[1:] and len(self.constant(1)) == 2
+        while is_dilated and (user := graph.only_user(user.outputs[0])):
+            if graph.op(user) == "BATCH_TO_SPACE_ND":
+                borders = (self.constant(2) - graph.constant(user.inputs[2])).astype(int).tolist()
+                return [of.Pad(self.name, [(0, 0), *borders, (0, 0)])]
+            is_dilated = graph.op(user) == "CONV_2D" and graph.shape(user.inputs[1])[1:3] == [1, 1]
+        raise InputError(f"{self.name} ({self.op}) is supported only around a 2-D convolution. {_FIX_THE_BATCH}")
 
     def weighted(self) -> list[Step]:
         graph, (source, weights, *biases) = self.graph, self.inputs
@@ -104,11 +119,16 @@ class _Operator:
             of.Reduce(self.name, _POOLS[self.op], self.constant(1).astype(int).ravel().tolist(), self.options.keepDims)
         ]
 
+    @property
+    def _follows_blocks(self) -> bool:
+        makers = (self.graph.makers.get(self.graph.names[index]) for index in self.inputs)
+        return any(each and self.graph.op(each) == "BATCH_TO_SPACE_ND" for each in makers)
+
     def with_constant(self) -> list[Step]:
         if self.graph.format(self.output):
             raise InputError(
                 f"{self.name} ({self.op}) requantises between layers, so the integers can't be kept as they are. "
-                "Export the float model."
+                f"Export the float model. {_FIX_THE_BATCH if self._follows_blocks else ''}".strip()
             )
         if self.op == "PRELU":
             return [of.Slopes(self.name, self.constant(1))]
@@ -139,7 +159,7 @@ class _Operator:
         if self.op == "MEAN":
             counts = (math.prod(self.graph.shape(index)) for index in (self.inputs[0], self.output))
             return partial(rescaling.of_mean, next(counts) // next(counts))
-        if self.op in _WEIGHTED and not takes.signed:
+        if self.op in _WEIGHTED[1:] and not takes.signed:
             return partial(rescaling.with_float32_product, gives.scale)
         if self.op in _WEIGHTED[1:] and takes.bits > 8:
             return rescaling.of_wide_sums
@@ -167,7 +187,7 @@ class _Operator:
             )
         elif any(isinstance(step, Activation) and step.function not in CLAMPS for step in steps()):
             raise InputError(f"{self.name} has a fused activation that integers can't express.")
-        return [of.to_format(self.name, takes, Rounding.HALF_AWAY), *steps(), last]
+        return [of.to_format(self.name, takes, Rounding.HALF_AWAY, is_given=True), *steps(), last]
 
     def described(self) -> tuple[Role, Callable[[], list[Step]]]:
         op, first_only = self.op, self.is_source[0] and sum(self.is_source) == 1
@@ -187,6 +207,10 @@ class _Operator:
             return Role.STEP, partial(
                 self.quantised, lambda: [of.Pad(self.name, self.constant(1).astype(int).tolist())]
             )
+        if op == "SPACE_TO_BATCH_ND":
+            return Role.STEP, partial(self.quantised, self._blocks_padding)
+        if op == "BATCH_TO_SPACE_ND" and "SPACE_TO_BATCH_ND" in map(self.graph.op, self.graph.makers.values()):
+            return Role.PASSES, list
         if op == "TRANSPOSE":
             return Role.PASSES, lambda: [of.transposition(self.name, self.constant(1).astype(int).tolist())]
         if op in _RESHAPES:
@@ -199,9 +223,7 @@ class _Operator:
     def formula(self) -> Callable[..., Floats] | None:
         if self.graph.scales(self.output) is not None:
             return None
-        plain = FORMULAS.get({"MAXIMUM": "max", "MINIMUM": "min"}.get(self.op, self.op.lower())) or _ACTIVATIONS.get(
-            self.op
-        )
+        plain = FORMULAS.get(_FORMULA_NAMES.get(self.op, self.op.lower())) or _ACTIVATIONS.get(self.op)
         fused = enum_name("ActivationFunctionType", getattr(self.options, "fusedActivationFunction", 0))
         if plain is None or fused not in _ACTIVATIONS:
             return None
