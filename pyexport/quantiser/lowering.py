@@ -181,6 +181,8 @@ class _Lowering:
     def onto(self, sums: _Sums, own: Quantisers, grid: Grid, stage: Stage) -> Layer:
         """The layer that gives the levels of a uniform ``grid``."""
         if own.rescaling:
+            if sums.layer.operation.addend and sums.layer.input.bits > 8:
+                self.note("a value very near a step may round the other way, since LiteRT's Add keeps 5 bits fewer")
             multipliers, shifts, rounding = own.rescaling(sums.gains / grid.step[0])
             lines = [Line(round(bias), *pair) for bias, *pair in zip(sums.offsets, multipliers, shifts, strict=True)]
             layer = sums.finished(0, lines, stage, rounding)

@@ -36,15 +36,8 @@ class Link(Host):
     @classmethod
     async def start(cls, dut: Any) -> Self:
         link = cls(dut)
-        for name in (
-            *(ports[1] for ports in _OFFERS.values()),
-            *_ANSWERS,
-            "rdata",
-            "rresp",
-            "bresp",
-            "result",
-            "trace",
-        ):
+        payloads = "rdata", "rresp", "bresp", "result_beat", "trace_beat"
+        for name in (*(ports[1] for ports in _OFFERS.values()), *_ANSWERS, *payloads):
             dut[name].value = 0
         Clock(dut.clk, CLOCK_NS, unit="ns").start(start_high=False)
         await link.reset()
@@ -125,7 +118,7 @@ class Link(Host):
 
         async def giving() -> None:
             for beat in beats:
-                await self.offer(f"{port}_valid", f"{port}_ready", **{port: beat})
+                await self.offer(f"{port}_valid", f"{port}_ready", **{f"{port}_beat": beat})
 
         cocotb.start_soon(giving())
         size, tag = (12, 2) if port == "trace" else (2, 0)

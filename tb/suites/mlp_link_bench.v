@@ -14,8 +14,8 @@ module mlp_link_bench #(
     input  wire        awready, wready, bvalid, arready, rvalid, image_ready, sample_ready, result_valid, trace_valid,
     input  wire [1:0]  bresp, rresp,
     input  wire [31:0] rdata,
-    input  wire [16:0] result,
-    input  wire [96:0] trace
+    input  wire [16:0] result_beat,
+    input  wire [96:0] trace_beat
 );
     wire       rx_valid, tx_valid, tx_ready;
     wire [7:0] rx_data, tx_data;
@@ -26,7 +26,7 @@ module mlp_link_bench #(
         clk, rst_n, rx_valid, rx_data, tx_valid, tx_ready, tx_data, address, word, last,
         awvalid, awready, wvalid, wready, bresp, bvalid, arvalid, arready, rdata, rresp, rvalid, rready,
         image_valid, image_ready, sample_valid, sample_ready,
-        result, result_valid, result_ready, trace, trace_valid, trace_ready
+        result_beat, result_valid, result_ready, trace_beat, trace_valid, trace_ready
     );
 endmodule
 

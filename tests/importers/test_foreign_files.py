@@ -220,7 +220,12 @@ def test_a_refusal_suggests_only_what_works_and_says_what_that_leaves_out(place,
     ops = [("MatMul", ["w1"]), ("MatMul", ["w2"])]
     ops.insert(place, ("LpNormalization", []))
     nodes = [make_node(op, [f"t{at - 1}" if at else "x", *more], [f"t{at}"]) for at, (op, more) in enumerate(ops)]
-    export = ["export", saved(onnx_model(nodes, {"w1": W1, "w2": W2}, ["n", 4], "t2"), tmp_path), "--input-range", "0,1"]
+    export = [
+        "export",
+        saved(onnx_model(nodes, {"w1": W1, "w2": W2}, ["n", 4], "t2"), tmp_path),
+        "--input-range",
+        "0,1",
+    ]
     said = refused(*export, "-o", tmp_path / "bundle")
     assert "LpNormalization" in said
     assert "leave" in said

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from frameworks import litert_outputs, litert_tensors, to_tflite
-from tflite_files import Builder
+from tflite_files import VALID, Builder
 
 import pyexport
 from pyexport.model import reference
@@ -50,6 +50,13 @@ def test_padding_is_the_zero_point(gives):
 def test_an_average_pool_rounds_the_stored_integers_and_counts_no_padding(zero, gives):
     (builder := Builder([1, 1, 9, 1], zero=zero)).add("AVERAGE_POOL_2D", [0], [1, 1, 5, 1], zero=zero, **PAIRS)
     assert gives(builder, [1, 2, 2, 3, -1, -2, -2, -3, 7]) == [2, 3, -2, -3, 7]
+
+
+def test_an_average_of_16_bit_values_takes_ties_away_from_zero(gives):
+    (builder := Builder([1, 1, 6, 1], kind="int16")).add(
+        "AVERAGE_POOL_2D", [0], [1] * 4, filterHeight=1, filterWidth=6, padding=VALID
+    )
+    assert gives(builder, [[17589, *[0] * 5], [-32768, -1393, *[0] * 4]]) == [2932, -5694]
 
 
 def test_a_max_pool_ignores_its_padding(gives):

@@ -159,6 +159,8 @@ class _Operator:
         if self.op == "MEAN":
             counts = (math.prod(self.graph.shape(index)) for index in (self.inputs[0], self.output))
             return partial(rescaling.of_mean, next(counts) // next(counts))
+        if self.op == "AVERAGE_POOL_2D" and takes.bits > 8:
+            return rescaling.of_division
         if self.op in _WEIGHTED[1:] and not takes.signed:
             return partial(rescaling.with_float32_product, gives.scale)
         if self.op in _WEIGHTED[1:] and takes.bits > 8:

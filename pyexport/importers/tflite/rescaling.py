@@ -31,3 +31,9 @@ def of_mean(count: int, gains: Floats) -> Scaling:
     multipliers, shifts, rounding = rounding_twice(gains * count)
     extra = np.minimum(min(count.bit_length() - 1, 32), 2 * MULTIPLIER_BITS - shifts)
     return (multipliers << extra) // count, shifts + extra, rounding
+
+
+def of_division(gains: Floats) -> Scaling:
+    """A multiplier a hair too large takes every tie away from zero, and moves nothing else in 16 bits."""
+    multipliers, shifts = split_gain(gains)
+    return np.minimum(multipliers + 1, (1 << MULTIPLIER_BITS) - 1), shifts, Rounding.HALF_AWAY

@@ -69,7 +69,7 @@ def _unaligned(left: int, rounding: Rounding = Rounding.FLOOR) -> Mistake:
 
 
 # fmt: off
-MISTAKES = (
+WINDOW_MISTAKES = (
     Mistake("flatten-order", "flattens its input a channel at a time, and its weights are a pixel at a time",
             "Emit the weights with `--channel-order first`.", w.channel_order("on_inputs", False, of_dense=True)),
     Mistake("flatten-order", "flattens its input a pixel at a time, and its weights are a channel at a time",
@@ -101,6 +101,9 @@ MISTAKES = (
     Mistake("unsigned-max", "compares as unsigned to find its maximum", _SIGN, w.unsigned_max),
     Mistake("depthwise-order", "gives each output the channels in turn", "Output n takes channel n / multiplier.",
             w.interleaves_channels),
+)
+MISTAKES = (
+    *WINDOW_MISTAKES,
 
     *(Mistake("rounding", f"{ROUNDS[mode]} where the bundle {{rounding}}",
               f"Fix the RTL, or export with `--rounding {mode}`.",

@@ -8,7 +8,8 @@ from verification.diagnosis.plain_mistakes import CASES
 
 import pyexport
 from pyexport.model.arithmetic import Overflow, Rounding
-from pyexport.verification.diagnosis.mistakes import MISTAKES
+from pyexport.verification.diagnosis import window_faults
+from pyexport.verification.diagnosis.mistakes import MISTAKES, WINDOW_MISTAKES
 from pyexport.verification.stimulus.synthetic import integer_bundle
 
 
@@ -36,6 +37,10 @@ def test_the_same_designs_pass_without_their_mistakes():
 
 
 def test_there_is_a_case_for_each_form_of_each_mistake():
-    for does, forms in Counter(mistake.does for mistake in MISTAKES).items():
+    # Those of images have their own file. A rounding mistake has a second form for an average, which is there too.
+    dense = (
+        each for each in MISTAKES if each not in WINDOW_MISTAKES and each.fault.__module__ != window_faults.__name__
+    )
+    for does, forms in Counter(mistake.does for mistake in dense).items():
         start = does.partition("{")[0]
         assert sum(start.startswith(case.words) or case.words.startswith(start) for case in CASES) >= forms, does
