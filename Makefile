@@ -102,8 +102,11 @@ bench: setup ## Measure speed and memory [MODEL= DATA= for a 784-500-10 and its 
 	@$(PYEXPORT) doctor --quiet --install icarus verilator
 	@$(VENV) -m benchmarks $${MODEL:+--model "$$MODEL"} $${DATA:+--data "$$DATA"} $(ARGS)
 
-generate: setup ## Write the register map into the Verilog and the docs
+generate: setup ## Write the register map, the command reference and the timing diagrams
+	@$(PYEXPORT) doctor --quiet --install icarus
 	$(VENV) -m pyexport.core.generate
+	$(VENV) -m pyexport.cli.reference
+	$(VENV) -m pyexport.tb.diagrams
 
 clean: ## Remove .venv and build output; the shared cache stays
 	rm -rf .venv build *.egg-info .pytest_cache .mypy_cache .ruff_cache .hypothesis

@@ -1,4 +1,4 @@
-"""Export an MLP to fixed point, and verify it bit for bit on a Verilog core. See docs/python.md."""
+"""Export a neural network to fixed point, and verify it bit for bit in RTL. See docs/python.md."""
 
 import lazy_loader
 

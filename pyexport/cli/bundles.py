@@ -9,7 +9,8 @@ import numpy as np
 import pyexport
 from pyexport.api.emit import FORMATS, INDEX
 from pyexport.cli import options as shared
-from pyexport.cli.output import console
+from pyexport.cli.help import Command
+from pyexport.cli.output import console, spinner
 from pyexport.memories.memory import ORDERS
 from pyexport.memories.writers import RADIXES
 from pyexport.model.store import check_bundle_output
@@ -42,7 +43,7 @@ def _take_test_data(options: dict[str, Any]) -> pyexport.Dataset | None:
     return pyexport.load_data(names, labels, **choices) if names else None
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("model")
 @click.option("--tensor", metavar="NAME", help="Print this tensor's values.")
 @click.option("-o", "--output", metavar="FILE", help="Write the tensor instead: .npy, .csv or text.")
@@ -80,25 +81,30 @@ def export(model: str, output: str, logdir: str | None, **options: Any) -> int:
     check_bundle_output(output)
     tests, gate = _take_test_data(options), {name: options[name] for name in shared.GATE_OPTIONS}
     searching = any(limit is not None for limit in gate.values())
-    bundle, dataset = shared.export_with_data(model, options, test_data=tests if searching else None)
+    with spinner("Exporting"):
+        bundle, dataset = shared.export_with_data(model, options, test_data=tests if searching else None)
     # A gate on the first samples alone could pass what the rest would fail.
     judged, samples = tests or dataset, None if searching else _EXPORT_CHECK_SAMPLES
-    prediction = pyexport.predict(bundle, judged, samples=samples, **gate) if judged else None
+    with spinner("Measuring what quantising costs"):
+        prediction = pyexport.predict(bundle, judged, samples=samples, **gate) if judged else None
     pyexport.save_bundle(bundle, output)
     if logdir:
         pyexport.write_tensorboard(logdir, bundle, judged, prediction)
 
     out = console()
-    show_bundle(out, bundle)
-    show_search(out, bundle)
     verdicts = {"import": bundle.import_verdict}
     if prediction is not None:
-        show_prediction(out, prediction, known=bundle.purpose)
         verdicts["quantisation"] = prediction.verdict
     if not bundle.has_float_model:
         verdicts["quantisation"] = NO_FLOAT_MODEL
+    show_line(out, "Wrote", output, style="bold")
     show_verdicts(out, verdicts)
-    show_line(out, "Wrote", output)
+    out.print()
+    show_bundle(out, bundle)
+    show_search(out, bundle)
+    if prediction is not None:
+        out.print()
+        show_prediction(out, prediction, known=bundle.purpose)
     return int(not all(verdicts.values()))
 
 
@@ -116,22 +122,23 @@ def predict(model: str, output: str | None, samples: int | None, **options: Any)
     dataset = shared.take_data(options, bundle := pyexport.load_bundle(model))
     if dataset is None:
         raise click.UsageError("predict needs --data or --inputs.", click.get_current_context())
-    prediction = pyexport.predict(bundle, dataset, samples=samples, **options)
+    with spinner("Predicting"):
+        prediction = pyexport.predict(bundle, dataset, samples=samples, **options)
     if output:
         prediction.save(output)
 
     out = console()
-    show_prediction(out, prediction)
     show_verdicts(out, {"quantisation": prediction.verdict})
     if output:
         show_line(out, "Wrote", output)
+    show_prediction(out, prediction)
     return int(not prediction)
 
 
 @click.command(cls=shared.DataCommand)
 @click.argument("model", metavar="BUNDLE")
 @click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write.")
-@click.option("--format", type=click.Choice(FORMATS), default="mem", show_default=True)
+@click.option("--format", type=click.Choice(FORMATS), default="mem", show_default=True, help="The kind of file.")
 @click.option("--radix", type=click.Choice(list(RADIXES)), help="For mem, coe, mif and vhdl.  [default: hex]")
 @click.option("--layout", type=click.Choice(ORDERS), default=ORDERS[0], show_default=True, help="Of the weights.")
 @shared.channel_order_option
@@ -155,8 +162,8 @@ def emit(model: str, output: str, **options: Any) -> None:
     dataset = dataset and dataset.for_model(bundle.network.sizes, bundle.schema)
     written = pyexport.emit(bundle, output, data=dataset, **options)
     out = console()
-    show_bundle(out, bundle)
+    show_line(out, "Wrote", f"{len(written):,} files in {output}; {INDEX} describes them", style="bold")
     if dataset:
         show_line(out, "Data", str(dataset))
         show_notes(out, dataset.notices)
-    show_line(out, "Wrote", f"{len(written):,} files in {output}; {INDEX} describes them")
+    show_bundle(out, bundle)

@@ -7,6 +7,7 @@ import click
 import pyexport
 from pyexport.benches.dump.source import PACKINGS, RADIXES
 from pyexport.cli import options as shared
+from pyexport.cli.output import spinner
 from pyexport.cli.result_files import Reports, report_options
 from pyexport.model.probes import NAMED_QUANTITIES
 
@@ -17,8 +18,14 @@ from pyexport.model.probes import NAMED_QUANTITIES
 @shared.data_options
 @shared.samples_option()
 @click.option("--layer", type=int, metavar="K", help="The layer that was dumped.  [default: the last]")
-@click.option("--quantity", type=click.Choice([*map(str, NAMED_QUANTITIES)]), help="[default: activation, or class]")
-@click.option("--radix", type=click.Choice(list(RADIXES)), help="[default: from the file, if that is clear]")
+@click.option(
+    "--quantity",
+    type=click.Choice([*map(str, NAMED_QUANTITIES)]),
+    help="What was dumped.  [default: activation, or class]",
+)
+@click.option(
+    "--radix", type=click.Choice(list(RADIXES)), help="Of the dump.  [default: from the file, if that is clear]"
+)
 @click.option("--bits", type=int, metavar="N", help="The width of the dump's two's complement words.")
 @click.option("--field", metavar="NAME", help="The label, column or signal that holds the design's values.")
 @click.option("--valid", metavar="NAME,...", help="Take a value only where these are all 1. !NAME is active low.")
@@ -33,7 +40,7 @@ def compare(model: str, observed: str, **options: Any) -> int:
     Example: pyexport compare bundle --data test.csv --samples 100 --observed outputs.txt
     """
     reports = Reports.take(options)
-    with reports.pending():
+    with reports.pending(), spinner("Comparing"):
         dataset = shared.take_data(
             options, bundle := pyexport.load_bundle(model).with_channel_order(options["channel_order"])
         )

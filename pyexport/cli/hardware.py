@@ -17,7 +17,9 @@ from pyexport.reports.text import show_line
 @click.argument("model", metavar="[BUNDLE]", required=False)
 @click.option("--device", required=True, metavar="NAME", help=f"One of {', '.join(DEVICE_NAMES)}.")
 @click.option("-o", "--output", metavar="FILE", help="Where the bitstream goes.  [default: the cache]")
-@click.option("--core", metavar="NAME", help="[default: the device's usual one, or one that fits the bundle]")
+@click.option(
+    "--core", metavar="NAME", help="The core to build.  [default: the device's usual one, or one that fits the bundle]"
+)
 @shared.rtl_option
 @shared.baud_option
 @click.option("--estimate", is_flag=True, help="Answer at once with an estimate of the area, and run no tool.")
@@ -41,7 +43,7 @@ def synth(model: str | None, output: str | None, json: str | None, **options: An
 
 
 @click.command()
-@click.option("--core", default="default", metavar="NAME", show_default=True)
+@click.option("--core", default="default", metavar="NAME", show_default=True, help="The core on the board.")
 @shared.rtl_option
 def board(core: str, rtl: str | None) -> None:
     """Simulate a board until Ctrl-C, on a serial port that any program can open.

@@ -12,7 +12,7 @@ from pyexport.reports.text import show_line
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--top", metavar="NAME", help="The module or entity.  [default: the one that only testbenches use]")
-@click.option("-o", "--output", default="dut.toml", metavar="FILE", show_default=True)
+@click.option("-o", "--output", default="dut.toml", metavar="FILE", show_default=True, help="The file to write.")
 @click.option("--force", is_flag=True, help="Replace the output if it exists.")
 def init(files: tuple[str, ...], top: str | None, output: str, force: bool) -> None:
     """Write a dut.toml from your design's ports.
@@ -23,13 +23,13 @@ def init(files: tuple[str, ...], top: str | None, output: str, force: bool) -> N
     Example: pyexport init rtl/*.v
     """
     draft, out = pyexport.init(files, output, top=top, force=force), console()
+    show_line(out, "Wrote", output, style="bold")
     for key in ("top", "interface", "clock", "reset"):
         if value := draft.found.get(key):
             level = draft.found.get("reset_active") if key == "reset" else None
             show_line(out, key.capitalize(), f"{value}, active {level}" if level else str(value))
     if draft.warning:
         show_line(out, "Warning", draft.warning)
-    show_line(out, "Wrote", output)
     if draft.questions:
         show_line(out, "Next", f'answer the "?" at {", ".join(draft.questions)}. The comments say how.')
     else:

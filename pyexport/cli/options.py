@@ -9,6 +9,7 @@ from click.core import ParameterSource
 
 from pyexport import Bundle, Dataset, InputError, export, load_bundle, load_data
 from pyexport.benches.dut.description import channel_order_of
+from pyexport.cli.help import Command
 from pyexport.core.boards import DEFAULT_BAUD
 from pyexport.data.loading import CHANNEL_ORDERS
 from pyexport.importers.integers.description import is_description
@@ -58,7 +59,7 @@ def several(name: str, parse: Callable[[str], Any], separator: str = ",") -> Par
     return Parsed(name, split)
 
 
-class DataCommand(click.Command):
+class DataCommand(Command):
     """Lets ``--data`` take several files, as a shell pattern expands to."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -103,14 +104,14 @@ data_options = group(
     click.option(
         "--inputs", metavar="FILE", help="Instead of --data: a memory file of the integers at the input port."
     ),
-    click.option("--inputs-radix", type=click.Choice([*map(str, INPUT_RADIXES)]), help="[default: hex]"),
+    click.option("--inputs-radix", type=click.Choice([*map(str, INPUT_RADIXES)]), help="Of --inputs.  [default: hex]"),
 )
 
 
 def samples_option(default: int | None = None) -> Callable[[Function], Function]:
     kind = Parsed("N|all", lambda text: None if text == "all" else int(text))
     return click.option(
-        "--samples", type=kind, default=default, help=f"Take the first N.  [default: {default or 'all'}]"
+        "--samples", type=kind, default=default, help=f"Take the first N samples.  [default: {default or 'all'}]"
     )
 
 
@@ -139,7 +140,9 @@ baud_option = click.option(
     help="The serial port's rate.",
 )
 
-task_option = click.option("--task", type=click.Choice([*map(str, Task)]), help="[default: inferred, and printed]")
+task_option = click.option(
+    "--task", type=click.Choice([*map(str, Task)]), help="What the model is for.  [default: inferred, and printed]"
+)
 test_data_options = group(
     click.option("--test-data", multiple=True, metavar="FILE|NAME", help="Samples to test on; may be repeated."),
     click.option("--test-labels", metavar="FILE", help="Their labels, if they have none."),
@@ -164,19 +167,27 @@ _WIDTH = Parsed("N|Qm.n", lambda text: int(text) if text.lstrip("-").isdecimal()
 preprocessing_options = group(
     click.option("--input-scale", type=Parsed("1/255", number), help="Multiply raw data by this."),
     click.option("--normalize", type=click.Choice(NORMALISATIONS), help="Then normalise each feature of the data."),
-    click.option("--mean", type=_NUMBERS, help="Or subtract these,"),
-    click.option("--deviation", type=_NUMBERS, help="and divide by these."),
+    click.option("--mean", type=_NUMBERS, help="Or subtract these from the features."),
+    click.option("--deviation", type=_NUMBERS, help="Then divide the features by these."),
     click.option("--scaler", metavar="FILE", help="Or take a scikit-learn scaler's figures, from JSON or .npz."),
 )
 format_options = group(
-    click.option("--scheme", type=click.Choice(SCHEMES), help="[default: affine, or qmn if a Qm.n is given]"),
+    click.option(
+        "--scheme",
+        type=click.Choice(SCHEMES),
+        help="Any scales, or powers of two.  [default: affine, or qmn if a Qm.n is given]",
+    ),
     click.option("--weight-bits", type=_WIDTH, help="Bits, or a format such as Q1.7; m counts the sign.  [default: 8]"),
     click.option("--activation-bits", type=_WIDTH, help="Of the hidden layers.  [default: 8]"),
     click.option("--input-bits", type=_WIDTH, help="Of the samples.  [default: as the activations]"),
     click.option("--output-bits", type=_WIDTH, help="Of the last layer.  [default: 16, or the activations' Qm.n]"),
     click.option("--unsigned", is_flag=True, default=None, help="Use unsigned activations where they can be."),
-    click.option("--rounding", type=click.Choice([*map(str, Rounding)]), help="In requantising.  [default: half-up]"),
-    click.option("--overflow", type=click.Choice([*map(str, Overflow)]), help="In requantising.  [default: saturate]"),
+    click.option("--rounding", type=click.Choice([*map(str, Rounding)]), help="Of a scaled sum.  [default: half-up]"),
+    click.option(
+        "--overflow",
+        type=click.Choice([*map(str, Overflow)]),
+        help="Of a result that is too large.  [default: saturate]",
+    ),
     click.option("--formats", metavar="FILE.toml", help="Formats for all layers and each; see docs/formats.md."),
 )
 export_options = group(
@@ -188,7 +199,11 @@ export_options = group(
         help="Give each input its own scale, as preprocessing.  [default: auto, if the model's scaler needs it]",
     ),
     format_options,
-    click.option("--weight-rounding", type=click.Choice(WEIGHT_ROUNDINGS), help="[default: by width]"),
+    click.option(
+        "--weight-rounding",
+        type=click.Choice(WEIGHT_ROUNDINGS),
+        help="From float weights to integers.  [default: by width]",
+    ),
 )
 
 

@@ -53,3 +53,12 @@ def steps() -> Iterator[Callable[[str], None]]:
     with Progress(*columns, console=errors, transient=True) as spinner:
         task = spinner.add_task("", total=None)
         yield lambda step: spinner.update(task, description=step)
+
+
+@contextmanager
+def spinner(label: str) -> Iterator[None]:
+    """For one step of unknown length. A log gets nothing, since it has no one waiting."""
+    with steps() as announce:
+        if console(stderr=True).is_terminal:
+            announce(label)
+        yield

@@ -22,7 +22,7 @@ _HELP = ["-h", "--help"]
 @click.group(context_settings={"help_option_names": _HELP, "max_content_width": 110})
 @click.version_option(package_name="pyexport-hil")
 def commands() -> None:
-    """Export an MLP to fixed point, and verify it bit for bit on a Verilog core.
+    """Export a neural network to fixed point, and verify it bit for bit on our Verilog core or on your RTL.
 
     Exit codes: 0 passed; 1 a mismatch or a missed gate; 2 bad input or usage; 3 a tool is missing or failed.
 

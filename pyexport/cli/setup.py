@@ -25,7 +25,7 @@ def doctor(tools: tuple[str, ...], install: bool, quiet: bool) -> int:
     found = pyexport.doctor(tools)
     for name in (tools or ("icarus", "verilator")) if install else ():
         if not found[name]:
-            if TOOLS[name].package:
+            if not TOOLS[name].by_hand:
                 console(stderr=True).print(f"Installing {name} from conda-forge into {cache_root()} ...")
             pyexport.doctor([name], install=True)
             found = pyexport.doctor(tools)  # one package can serve two names

@@ -7,7 +7,7 @@ import click
 import pyexport
 from pyexport.benches.catalogue import TARGETS
 from pyexport.cli import options as shared
-from pyexport.cli.output import console, progress_bar
+from pyexport.cli.output import console, progress_bar, spinner
 from pyexport.cli.result_files import Reports, report_options
 from pyexport.simulators.catalogue import SIMULATORS, TOOLS
 from pyexport.simulators.programs import require
@@ -53,7 +53,9 @@ def _replayable(arguments: list[str]) -> list[str]:
 @click.option("--shard", type=shared.several("K/N", int, "/"), help="Run one of N parts; `report` merges them.")
 @click.option("--seed", type=int, default=1, metavar="N", show_default=True, help="For stalls and vectors.")
 @click.option("--directed", type=click.Choice(LEVELS), default="default", help="Which directed vectors run.")
-@click.option("--skip", multiple=True, metavar="PART,...", help=f"Leave out {', '.join(OPTIONAL_PARTS)}; or all.")
+@click.option(
+    "--skip", multiple=True, metavar="PART,...", help=f"Leave out extra checks: {', '.join(OPTIONAL_PARTS)}; or all."
+)
 @shared.gate_options()
 @click.option(
     "--inject-weight-fault",
@@ -69,14 +71,15 @@ def _replayable(arguments: list[str]) -> list[str]:
 @shared.export_options
 @click.pass_obj
 def verify(arguments: list[str], /, model: str, logdir: str | None, **options: Any) -> int:
-    """Run a bundle on the core and compare every value. A model is exported first.
+    """Run a bundle on our core or your design, and compare every value. A model is exported first.
 
     Example: pyexport verify bundle --data digits --samples 100 --junit results.xml
     """
     reports = Reports.take(options)
     with reports.pending():
         settings = {name: options.pop(name) for name in _VERIFY_OPTIONS}
-        bundle, dataset = shared.bundle_and_data(model, options, task=settings["task"], dut=settings["dut"])
+        with spinner("Reading the model and the data"):
+            bundle, dataset = shared.bundle_and_data(model, options, task=settings["task"], dut=settings["dut"])
         with progress_bar("Verifying") as progress:
             result = pyexport.verify(bundle, dataset, progress=progress, command=_replayable(arguments), **settings)
         if logdir:

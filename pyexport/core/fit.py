@@ -97,6 +97,8 @@ def fits(layers: Sequence[Layer], core: CoreConfig) -> bool:
 def check_fit(
     layers: Sequence[Layer], core: CoreConfig, remedy: str = "Leave out --core to get one that fits."
 ) -> None:
+    if not core.tensor_depth and not is_mlp(layers):
+        raise InputError(f"core {core.name} has no tensor memory for convolutions, pools or Adds, as cnn has. {remedy}")
     if shortfalls := _shortfalls(layers, core):
         raise InputError(f"the model is too large for core {core.name}: it needs {', '.join(shortfalls)}. {remedy}")
 

@@ -10,7 +10,7 @@ from pyexport.importers.inspection import Inspection
 from pyexport.model.bundle import Bundle, Trial
 from pyexport.model.summary import summarise
 from pyexport.quality.inference import infer_purpose
-from pyexport.reports.text import show_line, show_notes, show_table
+from pyexport.reports.text import network_in_words, show_line, show_notes, show_table
 
 
 def _trial_row(trial: Trial, chosen: bool) -> list[str]:
@@ -24,6 +24,7 @@ def _trial_row(trial: Trial, chosen: bool) -> list[str]:
 def show_search(console: Console, bundle: Bundle) -> None:
     if not (search := bundle.provenance.search):
         return
+    console.print()
     samples = f"{search.samples:,} {'test' if search.on_test_data else 'held-out'} samples"
     floats = "" if search.float_accuracy is None else f"; the float model scores {search.float_accuracy:.2%}"
     show_line(console, "Search", f"{samples}{floats}. A trial must meet the gate even with its margin (±) against it")
@@ -39,11 +40,14 @@ def show_search(console: Console, bundle: Bundle) -> None:
             for trial in sorted(search.trials, key=lambda trial: -trial.weight_bytes)
         ),
     )
-    console.print()
 
 
 def show_bundle(console: Console, bundle: Bundle) -> None:
-    show_line(console, "Model", f"{bundle.provenance.model} ({bundle.provenance.kind}): {bundle.network}")
+    show_line(
+        console,
+        "Model",
+        f"{bundle.provenance.model} ({bundle.provenance.kind}): {network_in_words(str(bundle.network))}",
+    )
     if bundle.purpose:
         show_line(console, "Task", str(bundle.purpose))
     if not bundle.design:
@@ -70,7 +74,6 @@ def show_bundle(console: Console, bundle: Bundle) -> None:
             for index, each in enumerate(summary.layers)
         ),
     )
-    console.print()
 
 
 def _range(tensor: NDArray[Any]) -> str:
@@ -82,12 +85,12 @@ def _range(tensor: NDArray[Any]) -> str:
 
 
 def show_inspection(console: Console, inspection: Inspection) -> None:
-    show_line(console, "Model", f"{inspection.name} ({inspection.kind})")
     if inspection.network:
-        show_line(console, "Network", str(inspection.network))
+        show_line(console, "Network", network_in_words(str(inspection.network)), style="bold")
         show_line(console, "Task", str(infer_purpose(inspection.network)))
     else:
         show_line(console, "Can't export", str(inspection.refusal), style="bold yellow")
+    show_line(console, "Model", f"{inspection.name} ({inspection.kind})")
     show_notes(console, inspection.notices)
     console.print()
     show_table(

@@ -24,7 +24,7 @@ def diagnosis_lines(result: Result) -> Iterator[tuple[str, str]]:
     elif not fits:
         tried = f"None of {diagnosis.tried:,} known mistakes and pairs of them gives these values."
         tried += " The search stopped at its limit of a minute." * diagnosis.cut_short
-        yield "Diagnosis", tried if diagnosis.tried else "These values say too little to name a cause."
+        yield "Diagnosis", tried if diagnosis.tried else "Too few values are known or wrong to tell causes apart."
         yield "Pattern", diagnosis.pattern
     else:
         shown = f"; the first {_MOST_FITS} are below, and --json has all" if len(fits) > _MOST_FITS else ""

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from pyexport.core.costs import Costs, Profile
 from pyexport.reports.synthesis import AREA_HEADINGS
-from pyexport.reports.text import show_line, show_table
+from pyexport.reports.text import network_in_words, show_line, show_table
 from pyexport.support import files, records
 from pyexport.support.errors import InputError
 
@@ -69,24 +69,24 @@ class View:
             ]
             for depth, row in self._below(profile.total, 0)
         ]
-        return ["", *(COLUMNS[name][0] for name in names)], rows
+        return ["Part", *(COLUMNS[name][0] for name in names)], rows
 
 
 def profile_lines(profile: Profile) -> Iterator[tuple[str, str]]:
     """Labels and their text: where the figures are from, and the core's speed."""
+    if profile.core:
+        yield "Speed", f"{profile.cycles_per_sample:,.1f} cycles a sample at full rate"
+        yield "Latency", f"{profile.latency:,.1f} cycles from a sample's last input to its class"
+        yield "Core", f"{profile.core}, {profile.basis}"
     if profile.framework:
         yield "Framework", f"{profile.framework}, from its profiler, on one sample"
-    if profile.core:
-        yield "Core", f"{profile.core}, {profile.basis}"
-        yield "Latency", f"{profile.latency:,.1f} cycles from a sample's last input to its class"
-        yield "Speed", f"{profile.cycles_per_sample:,.1f} cycles a sample at full rate"
 
 
 def show_profile(console: Console, profile: Profile, view: View) -> None:
     table = view.table(profile)
-    show_line(console, "Model", f"{profile.model}: {profile.network}")
     for label, text in profile_lines(profile):
         show_line(console, label, text)
+    show_line(console, "Model", f"{profile.model}: {network_in_words(profile.network)}")
     console.print()
     show_table(console, *table, numbers_from=1)
     if profile.lanes:

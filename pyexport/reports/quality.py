@@ -30,7 +30,7 @@ def show_outputs(console: Console, quality: Quality) -> None:
     """Prints nothing where the verdict has said it all."""
     if len(quality.outputs.errors) > 1 or quality.targets:
         most = _MOST_ON_TERMINAL if quality.task is Task.REGRESSION else _MOST_ON_TERMINAL // 2
+        console.print()
         if len(quality.outputs.errors) > most:
             show_line(console, "Outputs", outputs_in_brief(quality, most))
         show_table(console, *output_table(quality, most), numbers_from=0)
-        console.print()

@@ -5,13 +5,25 @@ from dataclasses import astuple
 from rich.console import Console
 
 from pyexport.core.synthesis.outcome import Synthesis
-from pyexport.reports.text import show_line, show_table
+from pyexport.reports.text import show_line, show_outcome, show_table
 
 VERSION = 1
 AREA_HEADINGS = ("LUTs", "Flip-flops", "Block RAMs", "DSPs")
 
 
+def _headline(result: Synthesis) -> str:
+    if not result.fits:
+        return f"the core doesn't fit {result.device}. Give --core smaller capacities or fewer lanes."
+    if not result.passed:
+        return "the core is too slow for its clock, so there is no bitstream. Try another --seed."
+    if result.highest_hz:
+        return f"the core fits {result.device} and meets timing."
+    return f"the core {'should fit' if result.estimated else 'fits'} {result.device}; its timing was not checked."
+
+
 def show_synthesis(console: Console, result: Synthesis, on_data: bool) -> None:
+    show_outcome(console, result.passed, f" {_headline(result)}")
+    console.print()
     what = f"in the {result.board} top, with its UART bridge" if result.board else "alone"
     show_line(console, "Core", f"{result.core}, {what}")
     source = "estimated, not synthesised" if result.estimated else f"by {' and '.join(result.tools)}"
@@ -20,7 +32,7 @@ def show_synthesis(console: Console, result: Synthesis, on_data: bool) -> None:
     rows = zip(AREA_HEADINGS, astuple(result.area), astuple(result.capacity), strict=True)
     show_table(
         console,
-        ("", "Used", "Of", ""),
+        ("Resource", "Used", "Available", "Share"),
         ((name, f"{used:,g}", f"{of:,g}", f"{used / of:.0%}") for name, used, of in rows),
     )
     console.print()
@@ -38,10 +50,6 @@ def show_synthesis(console: Console, result: Synthesis, on_data: bool) -> None:
         show_line(console, "Latency", f"{result.latency:,.0f} cycles from a sample's last input to its class")
     if result.bitstream:
         show_line(console, "Bitstream", result.bitstream)
-    if not result.fits:
-        show_line(console, "FAILED", "it doesn't fit. Give --core smaller capacities or fewer lanes.", style="bold red")
-    elif not result.passed:
-        show_line(console, "FAILED", "it is too slow, so there is no bitstream. Try another --seed.", style="bold red")
 
 
 def synthesis_content(result: Synthesis) -> dict[str, object]:

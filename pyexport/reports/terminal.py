@@ -9,11 +9,16 @@ from pyexport.model.purpose import Purpose
 from pyexport.quality.prediction import Prediction
 from pyexport.reports.diagnosis import diagnosis_lines
 from pyexport.reports.quality import show_outputs
-from pyexport.reports.text import show_line, show_notes
+from pyexport.reports.text import network_in_words, show_line, show_notes, show_outcome, show_table
 from pyexport.support.verdict import Status, Verdict
 from pyexport.verification.result import Result
 
 _STYLES = {Status.PASS: "bold green", Status.FAIL: "bold red", Status.MEASURED: "bold", Status.NOT_CHECKED: "yellow"}
+_FAILURES = {
+    "hardware": "the hardware does not match the reference",
+    "import": "the model was not read as its framework runs it",
+    "quantisation": "the fixed-point model misses its gate",
+}
 
 
 def show_verdicts(console: Console, verdicts: Mapping[str, Verdict]) -> None:
@@ -34,7 +39,7 @@ def show_prediction(console: Console, prediction: Prediction, known: Purpose | N
 def run_lines(result: Result) -> Iterator[tuple[str, str]]:
     """Labels and their text: what ran, and on what."""
     run, tally = result.run, result.tally
-    yield "Model", f"{run.model}: {run.network}"
+    yield "Model", f"{run.model}: {network_in_words(run.network)}"
     if run.task:
         yield "Task", str(run.task)
     yield "Data", run.data or "none given, so the inputs are random"
@@ -47,7 +52,7 @@ def run_lines(result: Result) -> Iterator[tuple[str, str]]:
     if not result.scope.whole:
         yield "Scope", f"only the {result.scope.label}"
     if ran := result.tally.optional_samples:
-        yield "Also ran", ", ".join(ran)
+        yield "Extra checks", ", ".join(ran)
     for reason in dict.fromkeys(result.scope.left_out.values()):
         parts = (part for part, why in result.scope.left_out.items() if why == reason)
         yield "Not run", f"{', '.join(parts)}: {reason}"
@@ -55,32 +60,60 @@ def run_lines(result: Result) -> Iterator[tuple[str, str]]:
         yield "Not watched", f"{', '.join(unwatched)}: dut.toml gives no role to {'them' if unwatched[1:] else 'it'}"
 
 
+def _headline(result: Result) -> str:
+    if failures := [text for name, text in _FAILURES.items() if not result.verdicts[name]]:
+        return ", and ".join(failures)
+    return "the hardware matches the reference" + ("" if result.scope.whole else f", in the {result.scope.label}")
+
+
+def _next_steps(result: Result) -> Iterator[tuple[str, str]]:
+    if result.waveform:
+        yield "Waveform", result.waveform
+    if result.replay:
+        yield "Replay", result.replay
+    elif result.mismatches and not (result.diagnosis and result.diagnosis.fits) and result.first_mismatch:
+        if layer := result.first_mismatch.layer:
+            yield "Next", f"dump the layer before, and run compare on it with --layer {layer - 1}"
+        else:
+            yield "Next", "dump this layer's sums, and run compare on them with --layer 0 --quantity accumulator"
+    if not result.verdicts["import"]:
+        yield "Next", "run `pyexport inspect` on the model, and check its layers and activations"
+    if not result.verdicts["quantisation"] and not result.warnings:
+        yield "Next", "give the same gate to `pyexport export`, which then searches for widths that meet it"
+
+
+def _directed(result: Result) -> str:
+    neurons, reached = sum(result.run.sizes[1:]), result.lifted_neurons
+    share = f"all {neurons:,}" if reached == neurons else f"{reached:,} of {neurons:,}"
+    return f"{share} neurons were driven into their unsaturated range"
+
+
+def _show_layers(console: Console, result: Result) -> None:
+    quality = result.tally.quality
+    rows = [("input", "", "", f"{quality.inputs.saturated:,}")]
+    for index, (layer, each) in enumerate(zip(result.summary.layers, quality.layers, strict=True)):
+        error = "-" if each.relative_error is None else f"{each.relative_error:.2%}"
+        rows.append((str(index), layer.shape, error, f"{each.saturated:,}"))
+    console.print()
+    show_table(console, ("Layer", "Shape", "RMS error from float", "Saturated values"), rows, numbers_from=2)
+
+
 def show_result(console: Console, result: Result) -> None:
-    run, tally = result.run, result.tally
-    for label, text in run_lines(result):
-        show_line(console, label, text, style="bold yellow" if label == "Scope" else "dim")
-    show_notes(console, result.notices, result.warnings)
+    tally = result.tally
+    show_outcome(console, result.passed, f"in {result.seconds:.0f} s: {_headline(result)}.")
     console.print()
     show_verdicts(console, result.verdicts)
-    console.print()
-    for label, text in diagnosis_lines(result):
+    for label, text in (*diagnosis_lines(result), *_next_steps(result)):
         show_line(console, label, text, style="bold")
-    show_outputs(console, tally.quality)
-    if layers := tally.quality.layers:
-        errors = ", ".join("-" if each.relative_error is None else f"{each.relative_error:.2%}" for each in layers)
-        saturated = ", ".join(f"{each.saturated:,}" for each in layers)
-        inputs = tally.quality.inputs.saturated
-        show_line(console, "By layer", f"error {errors}; saturated {saturated}, and {inputs:,} inputs")
-    if tally.directed_vectors and run.rtl_checksum:
-        neurons = sum(run.sizes[1:])
-        show_line(console, "Directed", f"{result.lifted_neurons:,} of {neurons:,} neurons lifted off their clamp")
+    show_notes(console, result.notices, result.warnings)
+    console.print()
+    for label, text in run_lines(result):
+        show_line(console, label, text, style="bold yellow" if label == "Scope" else "dim")
+    if tally.directed_vectors and result.run.rtl_checksum:
+        show_line(console, "Directed", _directed(result))
     if result.cycles_per_sample is not None:
-        speed = f"{result.cycles_per_sample:,.0f} cycles a sample, over {tally.untraced_samples:,} at full rate"
+        speed = f"{result.cycles_per_sample:,.0f} cycles a sample, over {tally.untraced_samples:,} samples at full rate"
         show_line(console, "Speed", speed)
-    for label, aid in (("Replay", result.replay), ("Waveform", result.waveform)):
-        if aid:
-            show_line(console, label, aid)
-    outcome = Status.PASS if result.passed else Status.FAIL
-    console.print(
-        Text.assemble(("PASSED" if result.passed else "FAILED", _STYLES[outcome]), f" in {result.seconds:.0f} s")
-    )
+    if tally.quality.layers:
+        _show_layers(console, result)
+    show_outputs(console, tally.quality)

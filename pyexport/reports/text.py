@@ -15,6 +15,24 @@ def plain(text: object, style: str = "") -> Text:
     return Text(_CONTROL.sub("?", str(text)), style=style)
 
 
+def network_in_words(outline: str) -> str:
+    """From a network's short form, which is all that a stored result has.
+
+    >>> network_in_words("784-500 relu-10 softmax")
+    '784 inputs, 500 (ReLU), 10 (softmax)'
+    >>> network_in_words("8x8x1, conv 3x3 to 6x6x4 leaky-relu:-0.1, 2")
+    '8x8x1 inputs, conv 3x3 to 6x6x4 (leaky-relu:-0.1), 2'
+    """
+    inputs, *layers = re.split(r", |(?<![:e])-(?=\d)", outline)
+    named = (re.sub(r"(?<=\d) ([a-z]\S*( [a-z]\S*)?)$", r" (\1)", layer) for layer in layers)
+    return ", ".join([f"{inputs} input{'s' * (inputs != '1')}", *named]).replace("(relu", "(ReLU")
+
+
+def show_outcome(console: Console, passed: bool, text: str) -> None:
+    word = Text("PASSED", "bold green") if passed else Text("FAILED", "bold red")
+    console.print(Text.assemble(word, " ", plain(text)), soft_wrap=True)
+
+
 def show_line(console: Console, label: str, *parts: Text | str, style: str = "dim") -> None:
     """One unwrapped line, so that it can be copied from a terminal and found in a log."""
     texts = (part if isinstance(part, Text) else plain(part) for part in parts)

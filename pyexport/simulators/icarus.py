@@ -8,7 +8,8 @@ from pyexport.simulators.interface import Build, Launch, Simulator, Sources
 from pyexport.simulators.process import scratch_folder
 from pyexport.simulators.programs import Tool, require
 
-ICARUS = Tool("icarus", "verify --target icarus", "iverilog", "-V", "11.0", "iverilog>=12", ("vvp",))
+_PACKAGES = {"apt": "iverilog", "dnf": "iverilog", "zypper": "iverilog", "brew": "icarus-verilog"}
+ICARUS = Tool("icarus", "verify --target icarus", "iverilog", "-V", "11.0", "iverilog>=12", ("vvp",), on_arm=_PACKAGES)
 _COMPLAINTS = r"^(ERROR|FATAL): .+:\d+:(?! \$readmem).*"
 
 

@@ -21,6 +21,6 @@ def install(tool: Tool) -> Installation:
                 f"Check the network, or put {tool.program} {tool.oldest} or later on PATH."
             )
 
-    if tool.package:
+    if not tool.by_hand:
         cached_folder(tool.prefix, fill, is_sound=lambda: find(tool))
     return require(tool)

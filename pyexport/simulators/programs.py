@@ -1,6 +1,7 @@
 """Finds external programs, on PATH first and then in the cache."""
 
 import os
+import platform
 import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
@@ -71,6 +72,7 @@ class Tool:
     # The version of a further program that shapes its builds. It raises ToolError if that one is missing.
     relies_on: Callable[[Installation], str] = lambda found: ""
     source: str = ""  # how to get one that has no package
+    on_arm: Mapping[str, str] | None = None  # if conda-forge has none for Arm: its name in each package manager
 
     @property
     def prefix(self) -> str:
@@ -79,7 +81,18 @@ class Tool:
 
     @property
     def remedy(self) -> str:
-        return self.source or f"pyexport doctor --install {self.name}"
+        return self.by_hand or f"pyexport doctor --install {self.name}"
+
+    @property
+    def by_hand(self) -> str:
+        """The command that installs it, on a machine for which conda-forge has no package."""
+        if platform.system() == "Windows":
+            return "wsl --install, and use pyexport inside WSL"
+        if self.on_arm and platform.machine() in ("arm64", "aarch64"):
+            usual = "brew" if platform.system() == "Darwin" else "apt"
+            manager = next(filter(shutil.which, self.on_arm), usual)
+            return f"{'sudo ' * (manager != 'brew')}{manager} install {self.on_arm[manager]}"
+        return self.source
 
 
 YOSYS = Tool("yosys", "synthesis checks", "yosys", "-V", "0.40", "yosys>=0.40")
@@ -122,5 +135,5 @@ def find(tool: Tool) -> Installation | None:
 def require(tool: Tool) -> Installation:
     if found := find(tool):
         return found
-    remedy = f"Put one on PATH: {tool.source}" if tool.source else f"Run `{tool.remedy}`, or put one on PATH."
+    remedy = f"Put one on PATH: {tool.by_hand}" if tool.by_hand else f"Run `{tool.remedy}`, or put one on PATH."
     raise ToolError(f"no working {tool.program} {tool.oldest} or later was found. {remedy}")

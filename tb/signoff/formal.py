@@ -30,6 +30,7 @@ class Proof:
     breakage: tuple[str, str, str]  # a file, and its old and new text
     has_covers: bool = True  # false where another proof reaches the same ones
     search: int = 12  # the depth for covers, and for the trace that shows a breakage
+    free: tuple[str, ...] = ()  # wires that may take any value, which spares the solver their logic
 
 
 PROOFS = (
@@ -45,7 +46,7 @@ PROOFS = (
     Proof("queue", 8, ("mlp_queue.v", "if (push != fetch)", "if (push || fetch)")),
     Proof("axil_core", 7, ("mlp_read_share.v", "end else if (s_axil_rready)", "end else"), has_covers=False),
     Proof("dma_core", 3, ("mlp_write_tap.v", "rst_n && write && ", "rst_n && write_due && "), has_covers=False),
-    Proof("window_image", 2, ("mlp_window_check.v", " || field == ADDEND_BASE", ""), search=15),
+    Proof("window_image", 2, ("mlp_window_check.v", " || field == ADDEND_BASE", ""), search=15, free=("dut.crc",)),
     Proof("window_intake", 2, ("mlp_window_intake.v", "if (operand_end) {", "if (operand_end && in_last) {")),
     Proof("window_feeder", 2, ("mlp_window_feeder.v", "x < {1'b0, size", "x <= {1'b0, size"), search=8),
 )
@@ -57,7 +58,8 @@ def _status(proof: Proof, mode: str, sources: Mapping[str, bytes]) -> str:
         *("[options]", f"mode {mode}", f"depth {proof.depth if mode == 'prove' else proof.search}"),
         *("[engines]", "smtbmc --unroll z3"),
         *("[script]", *(f"read_verilog -formal {'-sv ' * name.endswith('.sv')}{name}" for name in sources)),
-        *(f"hierarchy -top prove_{proof.name}", "proc", "flatten", f"prep -top prove_{proof.name}", "memory_map"),
+        *(f"hierarchy -top prove_{proof.name}", "proc", "flatten", *(f"cutpoint w:{wire}" for wire in proof.free)),
+        *(f"prep -top prove_{proof.name}", "memory_map"),
         *("[files]", *sources),
     ]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])

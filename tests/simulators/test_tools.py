@@ -128,3 +128,23 @@ def test_a_damaged_folder_is_made_again(damage, empty_cache):
     damage(cache.cached_folder("entry", fill) / "product")
     for _ in range(2):
         assert ((cache.cached_folder("entry", fill) / "product").read_text(), len(fills)) == ("whole", 2)
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "said"),
+    [
+        ("Linux", "aarch64", "sudo apt install iverilog"),
+        ("Darwin", "arm64", "brew install icarus-verilog"),
+        ("Windows", "AMD64", "wsl --install"),
+    ],
+)
+def test_where_conda_forge_has_no_icarus_doctor_gives_the_machines_own_command(
+    system, machine, said, command, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("platform.system", lambda: system)
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    for name in ("PATH", "PYEXPORT_CACHE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    for flags in ([], ["--install"]):
+        code, output, errors = command("doctor", *flags, "icarus")
+        assert (code, said in output + errors, "conda-forge" in errors) == (3, True, False)

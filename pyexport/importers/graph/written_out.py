@@ -77,7 +77,7 @@ def _is_beyond_steps(node: Node) -> bool:
 
 
 def _matching(name: str, values: Floats) -> Step | None:
-    overflowed = np.isinf(values) & (_PROBES == _PROBES.max())  # as softplus does when it is spelt out
+    overflowed = np.isinf(values) & (_PROBES.max() == _PROBES)  # as softplus does when it is spelt out
     for curve in _CURVES:
         if (np.isclose(values, curve(_PROBES), rtol=1e-5, atol=1e-5) | overflowed).all():
             return curve

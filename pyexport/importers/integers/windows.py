@@ -14,7 +14,7 @@ POOLS = ("max-pool", "average-pool")
 WINDOW_KEYS = ("kernel", "stride", "dilation", "padding")
 
 
-def _pair(given: int | tuple[int, int], image: Shape) -> tuple[int, int]:
+def _pair(given: int | tuple[int, ...], image: Shape) -> tuple[int, ...]:
     """On an image that is one row high, one number is for the columns alone."""
     return given if isinstance(given, tuple) else (given if image[0] > 1 else 1, given)
 

@@ -123,7 +123,9 @@ def _lit(layer: Layer, share: float, rng: np.random.Generator) -> Ints:
         values = np.rint((rng.integers(form.low, form.high + 1, (1, layer.inputs)) - form.zero) * share)
         return _odd(values.astype(np.int64) + form.zero, form)
 
-    return np.concatenate([operand(form) for form in layer.operand_formats], axis=1)
+    # A tensor that is added to itself has one place in the core, so it gets one value.
+    drawn = {source: operand(form) for source, form in zip(layer.sources, layer.operand_formats, strict=True)}
+    return np.concatenate([drawn[source] for source in layer.sources], axis=1)
 
 
 def _window_vectors(layer: Layer, full: bool, rng: np.random.Generator) -> LayerVectors:
