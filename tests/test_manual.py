@@ -5,11 +5,13 @@ import shlex
 
 import numpy as np
 import pytest
+from pyexport.tb.diagrams import with_diagrams
 from cocotb.types import LogicArray
 from support import ROOT
 
 import pyexport
 from pyexport import cli
+from pyexport.cli import reference
 
 
 def blocks(page, language):
@@ -44,7 +46,39 @@ def test_a_scoreboard_that_saw_nothing_fails(example_bundles):
     assert not board.result().passed
 
 
-PAGES = [path.relative_to(ROOT) for path in (ROOT / "README.md", ROOT / "examples/README.md", *ROOT.glob("docs/*.md"))]
+def test_the_tutorial_runs(shell):
+    assert blocks("docs/tutorial.md", "python") == [(ROOT / "examples/keras_cnn/make_model.py").read_text()]
+    code, output = shell(f"mkdir mine && cd mine && python {shlex.quote(str(ROOT / 'tests/tutorial.py'))}")
+    assert code == 0, output
+    waves = (shell.folder / "mine/bug.vcd").read_text()
+    assert all(f" {name} " in waves for name in ("m_axis_trace_tdata", "imaged", "operand"))
+
+    for name in ("model.keras", "data.npz"):
+        (shell.folder / "mine" / name).rename(shell.folder / "keras_cnn" / name)
+    code, output = shell("cd keras_cnn && sh run.sh")
+    assert (code, "PASSED" in output) == (0, True), output
+
+
+def test_the_command_reference_is_current_and_every_option_has_help():
+    assert (ROOT / "docs/commands.md").read_text() == reference.page(), "run make generate"
+    options = [each for command in cli.commands.commands.values() for each in command.params if each.opts[0][0] == "-"]
+    assert not [each.name for each in options if not each.help or each.help.startswith("[")]
+
+
+def test_the_cores_page_has_every_port_and_what_a_simulation_shows():
+    page, header = (ROOT / "docs/core.md").read_text(), (ROOT / "hdl/mlp_core.v").read_text().partition(");")[0]
+    ports = re.findall(r"(?:input|output) +wire +(?:\[.*\] +)?(\w+)", header)
+    assert len(ports) == 35
+    assert not [name for name in ports if f"`{name}`" not in page]
+    assert page == with_diagrams(page), "run make generate"
+
+
+PAGES = [path.relative_to(ROOT) for pattern in ("*.md", "examples/*.md", "docs/*.md") for path in ROOT.glob(pattern)]
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/README.md").read_text()
+    assert [path.name for path in ROOT.glob("docs/*.md") if f"({path.name})" not in index] == ["README.md"]
 
 
 def test_every_command_in_the_manual_and_the_help_has_flags_that_exist():

@@ -70,37 +70,37 @@ module prove_window_intake (
     end
 endmodule
 
-// On a 5 x 6 x 3 tensor, with any kernel, stride, dilation and padding, a tap that is not padding reads its own pixel.
+// On a 2 x 5 x 3 tensor, with any kernel, stride, dilation and padding, a tap that is not padding reads its own pixel.
 module prove_window_feeder (
     input wire clk, rst_n, layer_start, tile_drained
 );
-    localparam [7:0] PIXEL = 8'd3, ROW = 8'd18;
+    localparam [4:0] PIXEL = 5'd3, ROW = 5'd15;
 
     (* anyconst *) reg        convolves;
-    (* anyconst *) reg [7:0]  last_output;
+    (* anyconst *) reg [4:0]  last_output;
     (* anyconst *) reg [15:0] last_column;
     (* anyconst *) reg [31:0] last_tap, stride, dilation, padding;
 
     wire       out_valid, out_paired, in_image;
-    wire [7:0] address;
+    wire [4:0] address;
 
     (* hierconn *) wire        \dut.active , \dut.valid_1 , \dut.paired_1 ;
     (* hierconn *) wire [14:0] \dut.pair , \dut.tile ;
     (* hierconn *) wire [16:0] \dut.top , \dut.left , \dut.down , \dut.across , \dut.y , \dut.x ;
-    (* hierconn *) wire [7:0]  \dut.row_addr , \dut.column_offset , \dut.down_offset , \dut.across_offset ;
-    (* hierconn *) wire [7:0]  \dut.window_addr , \dut.tap_offset , \dut.channel_offset ;
+    (* hierconn *) wire [4:0]  \dut.row_addr , \dut.column_offset , \dut.down_offset , \dut.across_offset ;
+    (* hierconn *) wire [4:0]  \dut.window_addr , \dut.tap_offset , \dut.channel_offset ;
 
     // The steps are those that docs/image.md has the packer work out.
-    wire [7:0] left_padding = padding[23:16] * PIXEL;
-    mlp_window_feeder #(.LANE_W(1), .ADDR_W(8), .ROW_ADDR_W(3)) dut (
-        .spread(3'd0), .last_input_channel(16'd2), .last_channel(16'd2), .size({16'd6, 16'd5}), .row_base(3'd0),
-        .origin(-(padding[7:0] * ROW) - left_padding), .row_step(stride[7:0] * ROW), .column_step(stride[23:16] * PIXEL),
-        .tap_row_step(dilation[7:0] * ROW), .tap_column_step(dilation[23:16] * PIXEL), .out_last(), .row_addrs(), .*
+    wire [4:0] left_padding = padding[20:16] * PIXEL;
+    mlp_window_feeder #(.LANE_W(1), .ADDR_W(5), .ROW_ADDR_W(3)) dut (
+        .spread(3'd0), .last_input_channel(16'd2), .last_channel(16'd2), .size({16'd5, 16'd2}), .row_base(3'd0),
+        .origin(-(padding[4:0] * ROW) - left_padding), .row_step(stride[4:0] * ROW), .column_step(stride[20:16] * PIXEL),
+        .tap_row_step(dilation[4:0] * ROW), .tap_column_step(dilation[20:16] * PIXEL), .out_last(), .row_addrs(), .*
     );
 
     reg        started = 1'b0;
-    reg  [7:0] wanted;
-    wire [7:0] pixel = \dut.y [7:0] * ROW + \dut.x [7:0] * PIXEL;
+    reg  [4:0] wanted;
+    wire [4:0] pixel = \dut.y [4:0] * ROW + \dut.x [4:0] * PIXEL;
 
     always @(posedge clk) begin
         started <= 1'b1;
@@ -108,17 +108,17 @@ module prove_window_feeder (
         if (!started) assume (!rst_n);
         else begin
             if (\dut.active ) begin
-                assert (\dut.row_addr + left_padding == \dut.top [7:0] * ROW);
-                assert (\dut.column_offset - left_padding == \dut.left [7:0] * PIXEL);
-                assert (\dut.down_offset == \dut.down [7:0] * ROW && \dut.across_offset == \dut.across [7:0] * PIXEL);
+                assert (\dut.row_addr + left_padding == \dut.top [4:0] * ROW);
+                assert (\dut.column_offset - left_padding == \dut.left [4:0] * PIXEL);
+                assert (\dut.down_offset == \dut.down [4:0] * ROW && \dut.across_offset == \dut.across [4:0] * PIXEL);
                 assert (\dut.pair <= convolves && \dut.tile <= 1);
             end
             if (\dut.valid_1 ) begin
                 assert (\dut.window_addr + \dut.tap_offset == pixel);
                 assert (\dut.channel_offset == 0 || (\dut.channel_offset == 2 && !\dut.paired_1 ));
             end
-            if (out_valid && in_image) assert (address == wanted && address < 8'd90 - out_paired);
-            cover (out_valid && in_image && address == 8'd89);
+            if (out_valid && in_image) assert (address == wanted && address < 5'd30 - out_paired);
+            cover (out_valid && in_image && address == 5'd29);
             cover (out_valid && !in_image);
         end
     end

@@ -56,7 +56,7 @@ def _status(proof: Proof, mode: str, sources: Mapping[str, bytes]) -> str:
     """SymbiYosys's own word: PASS, FAIL for a counterexample, or UNKNOWN for an induction that did not close."""
     script = [
         *("[options]", f"mode {mode}", f"depth {proof.depth if mode == 'prove' else proof.search}"),
-        *("[engines]", "smtbmc --unroll z3"),
+        *("[engines]", "smtbmc --unroll z3 -- --noincr"),
         *("[script]", *(f"read_verilog -formal {'-sv ' * name.endswith('.sv')}{name}" for name in sources)),
         *(f"hierarchy -top prove_{proof.name}", "proc", "flatten", *(f"cutpoint w:{wire}" for wire in proof.free)),
         *(f"prep -top prove_{proof.name}", "memory_map"),
