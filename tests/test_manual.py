@@ -5,8 +5,8 @@ import shlex
 
 import numpy as np
 import pytest
-from pyexport.tb.diagrams import with_diagrams
 from cocotb.types import LogicArray
+from pyexport.tb.diagrams import with_diagrams
 from support import ROOT
 
 import pyexport

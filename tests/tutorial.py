@@ -21,7 +21,9 @@ def follow():
         elif language == "sh":
             shown = shown if then == "text" else ""
             done = subprocess.run(["bash", "-ec", text], capture_output=True, text=True)
-            missing = [line for line in shown.splitlines() if shape_of(line.removesuffix("...")) not in shape_of(done.stdout)]
+            missing = [
+                line for line in shown.splitlines() if shape_of(line.removesuffix("...")) not in shape_of(done.stdout)
+            ]
             if done.returncode != shown.startswith("FAILED") or missing:
                 sys.exit(f"{text}exited with {done.returncode}, without {missing}:\n{done.stdout}{done.stderr}")
 

@@ -48,7 +48,7 @@ class WeightFault(NamedTuple):
         layer = layers[self.layer]
         if not layer.geometry.has_weights:
             raise InputError(
-                f"can't inject a fault into layer {self.layer}, as a {layer.geometry.kind} has no weights."
+                f"can't inject a fault into layer {self.layer}, as a {layer.geometry.kind} has no weights. Choose another."
             )
         within("input", layer.geometry.taps)
         within("neuron", layer.geometry.channels)

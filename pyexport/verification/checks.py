@@ -171,7 +171,7 @@ class ScenarioBatch:
         for each in self.scenarios:
             stimulus = Stimulus(start, each.inputs, each.mode, each.prelude, each.layers, each.power_up)
             expected = reference.run_layers(each.layers or bundle.layers, each.inputs)
-            name = each.name + ", on a probe network" * (each.layers is not None)
+            name = each.name + ", on a small test network" * (each.layers is not None)
             checks.append(Check(self.part, stimulus, expected, scenario=name))
             start += len(each.inputs)
         return checks, Quality()

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import broken_rtl
 
 import pyexport
 from pyexport.simulators.icarus import ICARUS
@@ -27,7 +28,7 @@ def bundle(model, tmp_path_factory):
 
 
 def test_it_verifies_with_reports_and_a_flipped_weight_fails(bundle, tmp_path, single_mistakes):
-    result = pyexport.verify(bundle, DATA, target="verilator", core=CORE)
+    result = pyexport.verify(bundle, DATA, target="verilator", core=CORE, rtl=broken_rtl(tmp_path / "unchanged"))
     assert result.passed
     pyexport.write_html(result, tmp_path / "r.html")
     pyexport.write_json(result, tmp_path / "r.json")

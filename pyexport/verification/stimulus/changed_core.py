@@ -147,7 +147,9 @@ class ChangedCore:
                 written += [Write(each.address, word), reads(each, word)]
             written += [reads(each, word) for each, word in words.items()]
         yield usual.on_probe("the counters set", inputs, AS_LOADED, *written)
-        wrapped = [Expect(each.address, range(4 * dense.busy_cycles)) for each in COUNTERS[:-1]]
+        # A core with a tensor memory skips nothing, so that counter stands still.
+        counting = [each for each in COUNTERS[:-1] if each is not Register.SKIPPED_INPUTS or not core.tensor_depth]
+        wrapped = [Expect(each.address, range(4 * dense.busy_cycles)) for each in counting]
         yield usual.on_probe("the counters wrapped and cleared", inputs, AS_LOADED, *wrapped, *cleared)
 
     @property

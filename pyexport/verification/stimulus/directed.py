@@ -129,7 +129,7 @@ def _lit(layer: Layer, share: float, rng: np.random.Generator) -> Ints:
 
 
 def _window_vectors(layer: Layer, full: bool, rng: np.random.Generator) -> LayerVectors:
-    """Each channel has many positions to be lifted at, so quieter noise is enough for that."""
+    """A channel has one multiplier and shift, so it is enough that noise leaves it unsaturated at one position."""
 
     def channels(lifted: Bools) -> Bools:
         return np.asarray(lifted.reshape(-1, layer.geometry.channels).any(axis=0))
@@ -140,7 +140,7 @@ def _window_vectors(layer: Layer, full: bool, rng: np.random.Generator) -> Layer
         vector = _lit(layer, share, rng)
         if (channels(more := _lifted(layer, vector)) & ~channels(lifted)).any():
             vectors, lifted = np.concatenate([vectors, vector]), lifted | more
-    return LayerVectors(vectors, int(lifted.sum()))
+    return LayerVectors(vectors, int(channels(lifted).sum()) * layer.geometry.positions)
 
 
 def directed_vectors(layer: Layer, full: bool, rng: np.random.Generator) -> LayerVectors:
