@@ -1,4 +1,4 @@
-"""Runs docs/tutorial.md in the current folder, as a reader would. `.ci/wheel` runs it too, with no checkout on the path."""
+"""Runs docs/tutorial.md in the current folder, as a reader would. `.ci/wheel` runs it too, outside the checkout."""
 
 import re
 import subprocess

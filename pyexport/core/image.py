@@ -48,7 +48,7 @@ class WeightFault(NamedTuple):
         layer = layers[self.layer]
         if not layer.geometry.has_weights:
             raise InputError(
-                f"can't inject a fault into layer {self.layer}, as a {layer.geometry.kind} has no weights. Choose another."
+                f"layer {self.layer} is a {layer.geometry.kind}, with no weights to break. Choose another layer."
             )
         within("input", layer.geometry.taps)
         within("neuron", layer.geometry.channels)

@@ -1,4 +1,4 @@
-"""Bundles of version 2 with windows and with quantisers of their own, and the image of one. They are never rewritten."""
+"""Bundles of version 2 with windows and with their own quantisers, and the image of one. They are never rewritten."""
 
 import json
 from pathlib import Path
