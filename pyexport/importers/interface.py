@@ -103,7 +103,7 @@ class Imported:
                 or (schema.channels_first and folded.network.layers[0].window.channels == 1),
             )
         own = {name: getattr(folded, name) for name in ("quantised", "scaler", "planes", "output_order")}
-        # A converter's integers stand for a float network. Without its quantisers, any other is another network.
+        # A converted model approximates a float network. One that was trained quantised needs its quantisers.
         is_converted = isinstance(framework, Framework) and framework.takes_integers
         network = folded.quantised.network if folded.quantised and not is_converted else folded.network
         return cls(network, framework, notices, schema=schema, **own | more)

@@ -23,7 +23,7 @@ from pyexport.support.errors import InputError
 from pyexport.support.verdict import Verdict
 
 
-# These two leave out their defaults when they are stored, so that an older bundle keeps its checksum.
+# The next two records are stored without their defaults, so that an older bundle keeps its checksum.
 class Trial(msgspec.Struct, frozen=True, omit_defaults=True):
     weight_bits: tuple[int, ...]
     weight_bytes: int
@@ -105,12 +105,12 @@ class Bundle:
 
     @property
     def encoding(self) -> Encoding:
-        """Of signed values at the design's ports."""
+        """How signed values are encoded at the design's ports."""
         return self.design.port.encoding if self.design else Encoding.TWOS_COMPLEMENT
 
     @property
     def channel_order(self) -> ChannelOrder:
-        """Of the user's design and its files. Our own core always has the channels last."""
+        """The channel order of the user's design and its files. Our own core always has the channels last."""
         return self.asked_channel_order or (self.design.port.channel_order if self.design else ChannelOrder.LAST)
 
     def with_channel_order(self, order: str | None) -> Self:
@@ -124,7 +124,7 @@ class Bundle:
         return self.channel_order.places(shape)
 
     def stored_rows(self, layer: int) -> Ints:
-        """Likewise for the rows of a layer's weights."""
+        """For each row of a layer's weights in the user's order, its place in ours."""
         own = self.design and not self.asked_channel_order and self.design.layers[layer].keys.channel_order
         shape = taps_shape(self.layers[layer].geometry, input_shape(self.layers, layer))
         return (own or self.channel_order).places(shape)

@@ -1,6 +1,6 @@
 """A quantiser that a model was trained with: the rule by which it brings real values to a few levels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -62,18 +62,13 @@ class Grid:
             **{name: repeating(arrays[name]) for name in ARRAYS}, rounding=rounding, overflow=overflow, stored_as=None
         )
 
-    @classmethod
-    def for_format(cls, form: Format, rounding: Rounding) -> Self:
-        grid = cls.of(rounding, step=form.scale, low=form.low - form.zero, high=form.high - form.zero)
-        return replace(grid, stored_as=form)
-
     @property
     def is_uniform(self) -> bool:
         return all(len(getattr(self, name)) == 1 for name in ARRAYS)
 
     @property
     def has_whole_zero(self) -> bool:
-        """If not, as with -1 and 1, its levels lie to each side of zero."""
+        """Whether zero is one of its levels. It is not for a binary quantiser, which has -1 and 1."""
         return all(zero.is_integer() for zero in self.zero)
 
     def spread(self, name: str, width: int) -> Floats:

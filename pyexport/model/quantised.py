@@ -34,7 +34,7 @@ class Quantisers:
 
 
 def _near_a_step(grid: Grid, values: Floats) -> Bools:
-    """The samples that float32 might round the other way. An exact tie is none: the rounding rule settles it."""
+    """The samples that float32 might round the other way. An exact tie doesn't count, as the rule settles it."""
     positions = grid.positions(values)
     noise = np.abs(positions).max(axis=1, keepdims=True) * _FLOAT32_NOISE
     near = grid.levels_at(positions - noise) != grid.levels_at(positions + noise)

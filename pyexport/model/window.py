@@ -91,7 +91,7 @@ class Window:
 
     @property
     def has_weights(self) -> bool:
-        """If not, its layer's weights are all 1, and no hardware stores them."""
+        """False for a pool or an Add, whose weights are all 1 and are never stored."""
         return self.kind in (Kind.CONVOLUTION, Kind.DEPTHWISE)
 
     @property
@@ -231,7 +231,7 @@ class Geometry:
         return self.positions if self.by_position else self.channels
 
     def for_outputs(self, entries: NDArray[Any]) -> NDArray[Any]:
-        """The entry of each output."""
+        """Repeats the layer's biases, multipliers or shifts so that each output has its own."""
         if self.window is None:
             return entries
         return entries.repeat(self.channels, axis=-1) if self.by_position else np.tile(entries, self.positions)

@@ -32,7 +32,7 @@ class Lowered:
 
 @dataclass(frozen=True, eq=False)
 class _Sums:
-    """A layer before its biases and its requantiser. An entry's real value is ``(sum + offset) * gain``."""
+    """A layer before its biases and its requantiser. A channel's real value is ``(sum + offset) * gain``."""
 
     layer: Layer
     offsets: Floats
@@ -51,7 +51,7 @@ class _Sums:
 
     @property
     def lifts(self) -> range:
-        """The bits by which its weights can be made finer, to give a bias a fraction."""
+        """The left shifts that its weights have room for. Each gives the bias one more fraction bit."""
         return range(max(MAX_BITS - _bits_of(self.layer.weights), 0) + 1 if self.layer.geometry.has_weights else 1)
 
     def finished(self, lift: int, lines: Sequence[Line], stage: Stage, rounding: Rounding) -> Layer:
@@ -69,7 +69,7 @@ class _Sums:
         return replace(layer, accumulation=Accumulation(biases), requantiser=requantiser)
 
     def nearest(self, stage: Stage) -> Layer:
-        """With as fine a bias as the output can show."""
+        """The finished layer, with enough fraction bits in its bias that the output can't show their rounding."""
         gains = self.gains / stage.scaled.scale
         lift = next(
             (
@@ -271,7 +271,7 @@ class _Lowering:
 
 
 def _without_idle_wraps(own: Quantisers, dense: Dense, sums: _Sums) -> Quantisers:
-    """A quantiser whose ends no input can reach needs neither to wrap nor a width for each unit."""
+    """Simplifies a quantiser whose limits no input can reach: it needs no wrapping, and no width for each unit."""
     values, grids = sums.layer.geometry.for_outputs(sums.real_reach), []
     for grid, then in ((own.before, dense.activation), (own.after, np.asarray)):
         if grid:

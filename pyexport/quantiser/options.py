@@ -1,6 +1,6 @@
 """The number formats that the user asks for, from arguments and from a TOML file."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -195,9 +195,3 @@ class FormatOptions:
         layers = bundle.layers
         each = (matches(self.of_layer(index, len(layers)), layer) for index, layer in enumerate(layers))
         return self.scheme == bundle.scheme and suits(self.input_bits, layers[0].input) and all(each)
-
-    def with_weight_bits(self, widths: list[int]) -> Self:
-        overrides = {
-            at: LayerOptions(bits).over(self.overrides.get(at, LayerOptions())) for at, bits in enumerate(widths)
-        }
-        return replace(self, overrides={**self.overrides, **overrides})

@@ -29,7 +29,7 @@ def binary_covering(low: float, high: float, bits: int, signed: bool = True) -> 
 
 
 def least_error(candidates: Iterable[Format], values: Floats) -> Format:
-    """The first of those with the least squared error."""
+    """The format with the least squared error, and the first one on a tie."""
     ordered = np.sort(values[values != 0])
     # The tails decide the clipping, so they are kept whole. An even sample stands for the middle.
     tail = _HISTOGRAM_VALUES // 8

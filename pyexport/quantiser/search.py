@@ -51,7 +51,7 @@ class _Widths:
         yield from (self, _Widths(weights, self.takes), _Widths(self.weights, takes), _Widths(weights, takes))
 
     def narrowings(self, kind: str, at: int, least: int) -> Iterator["_Widths"]:
-        """With one of its ``weights`` or ``takes`` a bit narrower each time."""
+        """Trials in which one layer's weights (``weights``) or inputs (``takes``) get a bit narrower each time."""
         widths = getattr(self, kind)
         for bits in range((widths[at] or 0) - 1, least - 1, -1):
             yield replace(self, **{kind: (*widths[:at], bits, *widths[at + 1 :])})

@@ -66,7 +66,7 @@ class Check:
 class Batch(Protocol):
     @property
     def cost(self) -> int:
-        """In the time of one sample."""
+        """How long the batch takes, counted in samples."""
 
     def holds(self, place: Place) -> bool: ...
 
@@ -150,7 +150,7 @@ class LoneCheck:
 
 @dataclass(frozen=True, eq=False)
 class ScenarioBatch:
-    """A whole optional part, as each of its scenarios may rely on the state that the one before left."""
+    """One whole extra check, as each of its scenarios may rely on the state that the one before left."""
 
     part: Part
     scenarios: Sequence[Scenario]

@@ -23,7 +23,7 @@ class Mismatch:
     expected: int
     observed: int | None  # None if a bit was X or Z
     line: int | None = None  # of a dump
-    scenario: str | None = None  # in an optional part, what was being tried
+    scenario: str | None = None  # in an extra check, what was being tried
     pixel: tuple[int, int, int] | None = None  # the neuron's row, column and channel, in a layer that gives an image
 
     def located(self, layer: Layer) -> Self:

@@ -50,7 +50,7 @@ class OptionalParts:
 
     @property
     def _parts(self) -> Collection[Part]:
-        """Those that this kind of hardware has."""
+        """The extra checks that this kind of hardware can run."""
         return self._makers(Part.VALUES).keys()
 
     @property

@@ -21,7 +21,7 @@ from pyexport.verification.workload import Workload
 
 # Every sample before this one runs untraced as well, and a tenth of the later ones.
 ALWAYS_UNTRACED = 250
-MOST_HELD_INPUTS = 1 << 24  # values of the data that the optional parts draw on, and that run from one reset
+MOST_HELD_INPUTS = 1 << 24  # values of the data that the extra checks draw on, and that run from one reset
 
 
 @dataclass(frozen=True)

@@ -69,8 +69,8 @@ class Scope:
     label: str | None = None  # None for the whole run
     shard: tuple[int, int] | None = None
     watched: Watched | None = None  # None if every layer was traced
-    optional_samples: dict[str, int] = field(default_factory=dict)  # that each optional part is to have
-    left_out: dict[str, str] = field(default_factory=dict)  # the other optional parts, and why
+    optional_samples: dict[str, int] = field(default_factory=dict)  # that each extra check is to have
+    left_out: dict[str, str] = field(default_factory=dict)  # the other extra checks, and why
     unwatched: tuple[str, ...] = ()  # outputs of the user's design
 
     @property

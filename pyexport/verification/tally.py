@@ -41,7 +41,7 @@ class Tally:
     diagnosis: Diagnosis | None = None
     tools: tuple[str, ...] = ()  # where the work was done
     quality: Quality = field(default_factory=Quality)
-    optional_samples: dict[str, int] = field(default_factory=dict)  # in each optional part
+    optional_samples: dict[str, int] = field(default_factory=dict)  # in each extra check
     optional_values: int = 0
 
     @property
@@ -68,5 +68,5 @@ class Tally:
 
 
 def _precedence(mismatch: Mismatch) -> tuple[int, int]:
-    """A traced mismatch says most, and one in an optional part least."""
+    """Ranks mismatches: a traced one is the most useful to report, and one in an extra check the least."""
     return (Part.TRACED, Part.DIRECTED, Part.UNTRACED, *OPTIONAL_PARTS).index(mismatch.part), mismatch.sample

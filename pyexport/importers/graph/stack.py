@@ -43,7 +43,7 @@ class Stack:
         self.layers[index] = replace(self.layers[index], **changes)  # type: ignore[arg-type]
 
     def shape_of(self, tensor: Tensor) -> Shape:
-        """As its source gives it."""
+        """The rows, columns and channels of the layer output that the tensor comes from."""
         if tensor.source == INPUT:
             first = self.layers[0].window if self.layers else None
             return first.input_shape if first else (1, 1, tensor.unpadded()[0].order.size)
@@ -57,11 +57,11 @@ class Stack:
         return own.last if self.layers[tensor.source].activation.function is Function.NONE else own.after
 
     def is_open(self, tensor: Tensor) -> bool:
-        """Whether its source may be changed, and would give the tensor itself."""
+        """Whether a step can be folded into the layer that gives it, which has no other reader or pending step."""
         return tensor.source != INPUT and not (tensor.is_shared or tensor.is_scaled or tensor.is_padded)
 
     def is_linear(self, tensor: Tensor) -> bool:
-        """Whether its source may be changed, and has nothing after its sums."""
+        """Whether the layer that gives it has no other reader, activation or quantiser."""
         if tensor.source == INPUT or tensor.is_shared or tensor.is_padded:
             return False
         layer = self.layers[tensor.source]

@@ -89,7 +89,7 @@ class Tensor:
             ) from None
 
     def stored(self, values: Floats) -> Floats:
-        """Something that each value has, in the order in which the source gives them."""
+        """Reorders an array with an entry for each value, from this tensor's order to its source layer's."""
         inside = self.order != PADDING
         row = np.empty(np.count_nonzero(inside))
         row[self.order[inside]] = values[inside]

@@ -159,7 +159,7 @@ def _input_shape(model: Config, tensor: str) -> Any:
 
 
 def _libraries(config: Any) -> set[str]:
-    """Those that Keras needs to build the model. An empty name stands for the user's own code."""
+    """The libraries that Keras needs to build the model. An empty name stands for the user's own code."""
     if isinstance(config, Mapping):
         found = set[str]().union(*map(_libraries, config.values()))
         kind, activation = class_of(config) if "class_name" in config else None, config.get("activation")

@@ -24,7 +24,7 @@ _ROUNDINGS = {
 
 
 def _limits(zero: Any) -> tuple[int, int]:
-    """Of the type that a zero point has. With none, it is uint8."""
+    """The range of the zero point's integer type, which is uint8 if there is no zero point."""
     name = "uint8" if zero is None else zero.dtype.name
     if not name.removeprefix("u").startswith("int"):
         raise InputError(f"a quantiser gives {name}, and only integers are supported.")

@@ -34,7 +34,7 @@ def _run(module: Any, shape: Sequence[int], samples: Floats) -> NDArray[Any]:
 
 
 def _shapes(module: Any) -> Iterator[tuple[int, ...]]:
-    """Those that its first weights allow, the smallest first."""
+    """The input shapes that the module's first weights allow, the smallest first."""
     first: Sequence[int] = next((each.shape for each in module.parameters() if each.ndim > 1), ())
     if len(first) == 2:
         yield (first[1],)

@@ -164,7 +164,7 @@ class TfGraph:
             return run_singly(lambda sample: session.run(result, {fed: sample}), shape, samples)
 
     def value_for_one(self, tensor: str, start: str, shape: Sequence[int]) -> NDArray[Any]:
-        """Of something that depends only on the shapes of samples."""
+        """The value of a tensor that depends only on the shapes of samples."""
         with self._session(tensor, start) as (session, result, fed):
             return np.asarray(session.run(result, {fed: np.zeros(shape)}))
 

@@ -25,7 +25,7 @@ def _close_dead_branches(graph: TfGraph) -> dict[str, str]:
             dead.add(name if taken else f"{name}:1")
             switches[name] = graph.inputs[name][0]
 
-    # Deadness spreads to everything but a Merge, along control edges too.
+    # A node after an untaken branch never runs, unless it is a Merge. Control edges count too.
     spreading = bool(dead)
     while spreading:
         spreading = False

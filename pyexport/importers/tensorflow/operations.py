@@ -53,7 +53,7 @@ class Operation:
         return bool(self.given[key].b) if key in self.given else usual
 
     def spatial(self, key: str) -> Any:
-        """Of an attribute with an entry for each of four axes."""
+        """The row and column entries of an attribute that has one for each of four axes."""
         entries = np.reshape(self.given[key].list.i if key in self.given else [1] * 4, (4, -1))
         return np.squeeze(entries[2:] if self.channels_first else entries[1:3]).tolist()
 

@@ -100,7 +100,7 @@ class TfliteGraph:
         return [] if declared is None else [int(size) for size in declared]
 
     def format(self, index: int) -> Format | None:
-        """Of an activation, if it is an integer."""
+        """The format of an activation tensor, or None if it is float."""
         scales, kind = self.scales(index), self.type_of(index)
         if scales is None:
             return None

@@ -126,7 +126,7 @@ def _batch_norms(stored: Tensors) -> list[str]:
 
 
 def _place(name: str) -> tuple[str, int]:
-    """Of a module: the Sequential that holds it and its number there, or else -1."""
+    """The Sequential that holds a module, and the module's number in it or else -1."""
     found = re.fullmatch(r"(.*?)(\d+)\.\w*", name)
     return (found[1], int(found[2])) if found and found[1][-1:] in ("", ".") else ("", -1)
 

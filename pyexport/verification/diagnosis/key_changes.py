@@ -116,7 +116,7 @@ def _applies(key: str, layer: LayerDesign) -> bool:
 
 
 def _places(key: str, design: Design) -> Iterator[tuple[tuple[int, ...], bool, int]]:
-    """Sets of layers, whether the top of the file speaks for just those, and how unlikely that place is."""
+    """Where a key could be set: the layers, whether that is the top of the file, and how unlikely it is."""
     every = tuple(at for at, layer in enumerate(design.layers) if _applies(key, layer))
     # A pool takes few keys from the top, and there the channels' order would hold for the ports too.
     from_top = (at for at in every if design.layers[at].geometry.has_weights or key in SHARED_WITH_POOLS)

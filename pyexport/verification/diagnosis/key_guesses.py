@@ -146,7 +146,7 @@ class KeyGuesser:
                 return
         for index in range(first, like.last_layer + 1):
             (weights, how, requantiser), taps, layer = variant.layers[index], inputs - takes.zero, layers[index]
-            # Nearly all guesses fall at one sample, and many share its sums.
+            # One sample refutes nearly all guesses, and many of them share its sums.
             totals = (
                 self._one_sample(weights, how, taps.tobytes()) if len(taps) == 1 else self._sums(weights, how, taps)
             )

@@ -23,7 +23,7 @@ from pyexport.verification.diagnosis.mistakes import ROUNDS
 from pyexport.verification.diagnosis.survey import AnyGuess, Guessing, Survey
 from pyexport.verification.stimulus.synthetic import random_inputs
 
-# Among tens of thousands of guesses, one may match a few wrong values by luck. A class says least.
+# Among tens of thousands of guesses, one may match a few wrong values by luck. A class is the weakest evidence.
 _LEAST_WRONG_CLASSES = {1: 3, 2: 10}
 _LEAST_WRONG_VALUES = {1: 1, 2: 3}
 _TELLING_CANDIDATES = 96
@@ -115,7 +115,7 @@ def _pattern(bundle: Bundle, evidence: Evidence) -> str:
 
 
 def _is_dead(bundle: Bundle, evidence: Evidence) -> bool:
-    """Many mistakes flatten every value, and so does a design that isn't running. That would not saturate, though."""
+    """Constant values may mean a design that isn't running, unless they are at a saturation limit."""
     return all(
         pattern.is_stuck(expected, evidence.seen[probe])
         and bundle.layers[probe.layer].output.high not in evidence.seen[probe].values
@@ -152,7 +152,7 @@ class _Search:
     def _explaining(
         self, guesser: Guessing[AnyGuess], guesses: Iterable[AnyGuess], share: float
     ) -> Iterator[list[AnyGuess]]:
-        """Some at a time, until this share of the time is up."""
+        """Guesses are tried in groups, until this share of the time limit is used."""
         left = iter(guesses)
         while some := list(islice(left, _GUESSES_AT_ONCE if share < math.inf else None)):
             if time.monotonic() - self.began > share * SECONDS:
@@ -170,7 +170,7 @@ class _Search:
         guesser, fits = self._mistakes, dict[Fit, Guess]()
         guesses: list[Guess] = guesser.pairs() if size == 2 else [(each,) for each in guesser.singles()]
         for found in self._explaining(guesser, guesses, math.inf if guesser.is_quick and not self._keys else 1):
-            # With so few samples, being late explains too little of them.
+            # A late design's first sample could be anything, which leaves too few samples to judge by.
             for guess in (each for each in found if len(self.whole) > 2 or not any(one.mistake.late for one in each)):
                 fits.setdefault(_fit(self.bundle, guess, self._values), guess)
         return self._told_apart(guesser, fits)

@@ -32,7 +32,7 @@ class Guessing(Protocol[AnyGuess]):
 def _survivors(
     guesser: Guessing[AnyGuess], guesses: Sequence[AnyGuess], runs: Sequence[tuple[Evidence, Bools]]
 ) -> list[AnyGuess]:
-    """Most guesses fall at the first wrong sample, so each round takes more samples and fewer guesses."""
+    """The first wrong sample refutes most guesses, so each round takes more samples and fewer guesses."""
     remembering = [guess for guess in guesses if guesser.remembers(guess)]
     others = [guess for guess in guesses if not guesser.remembers(guess)]
     for evidence, wrong in runs:
@@ -91,7 +91,7 @@ class Survey:
         return Evidence.joined(runs)
 
     def explaining(self, guesser: Guessing[AnyGuess], guesses: Sequence[AnyGuess]) -> list[AnyGuess]:
-        """Those that explain every run. One that was not held, and refutes them all, is held from then on."""
+        """The guesses that explain every run. A run that refutes them all is kept in memory, to be tried first."""
         left = _survivors(guesser, guesses, self._wrong_first)
         for position, evidence in enumerate(self.runs if left and self.skipped else ()):
             if position in self.skipped:

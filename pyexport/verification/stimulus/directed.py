@@ -82,7 +82,7 @@ def _lifting_vector(layer: Layer, wanted: Bools, rng: np.random.Generator) -> In
 
 
 def _best_lifting_vector(layer: Layer, wanted: Bools, rng: np.random.Generator) -> Ints:
-    """Pulling on many stubborn neurons at once may lift none of them, so ask for fewer until most come."""
+    """Aiming at many neurons at once may unsaturate none, so aim at fewer until most of them are."""
     asked, tried = wanted.copy(), []
     while True:
         vector = _lifting_vector(layer, asked, rng)

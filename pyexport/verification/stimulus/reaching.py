@@ -45,14 +45,14 @@ def _climb(layers: Sequence[Layer], aims: Floats, rng: np.random.Generator) -> I
 
 
 def _reached(layers: Sequence[Layer], inputs: Ints) -> tuple[Bools, LayerValues]:
-    """Which of the last layer's inputs are lit, or well away from their zero; and that layer's values."""
+    """Which of the last layer's inputs are well away from their zero point, and that layer's values."""
     *_, feeding, values = reference.run_layers(layers, inputs)
     sizes = np.abs(feeding.activations - layers[-1].input.zero)
     return sizes > sizes.max(axis=0) // 8, values
 
 
 def _covering(lit: Bools, free: Bools, most: int) -> list[int]:
-    """A few vectors that show most weights. A weight shows if its input is lit, and its neuron is off the clamp."""
+    """A few vectors that show most weights. A weight has an effect if its input is not zero and its neuron unsaturated."""
     unseen, chosen = np.ones((lit.shape[1], free.shape[1]), np.float32), list[int]()
     while len(chosen) < most and (gained := (lit.astype(np.float32) @ unseen * free).sum(axis=1)).any():
         chosen.append(int(gained.argmax()))
@@ -61,7 +61,7 @@ def _covering(lit: Bools, free: Bools, most: int) -> list[int]:
 
 
 def _by_chance(layers: Sequence[Layer], full: bool, rng: np.random.Generator) -> LayerVectors:
-    """A window's weights are used at every position, so noise reaches them with no climbing."""
+    """A kernel is used at every position, so noise reaches its weights with no search."""
     first = layers[0]
     inputs = with_noise(first.input, np.full((_CLIMBS[False], first.inputs), first.input.zero), rng)
     free = _is_free(reference.run_layers(layers, inputs)[-1])
@@ -78,7 +78,7 @@ def reaching_vectors(layers: Sequence[Layer], full: bool, rng: np.random.Generat
     inputs = _climb(earlier, np.concatenate([aims, -aims]), rng)
     lit, values = _reached(layers, inputs)
 
-    # Where a weight has not shown yet, climb for its neuron and its input together.
+    # For a weight that has had no effect yet, search for an input that activates both its ends.
     hidden = np.argwhere(lit.T.astype(np.float32) @ _is_free(values) == 0)
     if len(hidden):
         taps, neurons = rng.permutation(hidden)[:most].T
