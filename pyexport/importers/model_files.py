@@ -32,7 +32,7 @@ def _is_of_a_model(file: Path, members: Sequence[Path]) -> bool:
 
 
 def model_files(model: Path, among: Callable[[Path], bool]) -> Iterator[Path]:
-    """The files that opening ``model`` may read. Finding out is slow, so only those that ``among`` accepts are tried."""
+    """The files that opening ``model`` may read. That is slow to find, so only those ``among`` accepts are tried."""
     yield model
     with reading(model):
         if model.is_dir():

@@ -17,7 +17,7 @@ def _conceding(check: Check, concessions: Sequence[Concession]) -> Check:
 
 
 def _enough(check: Check, concessions: Sequence[Concession], passes: Callable[[Check], bool]) -> Sequence[Concession]:
-    """The fewest and mildest dut.toml concessions with which the check passes. Most failures need none, which one run shows."""
+    """The fewest and mildest dut.toml concessions with which the check passes. One run shows if none will do."""
     # A held start is another protocol rather than a milder one, so it may break a design that the rest would mend.
     mild = [each for each in concessions if each.key != "hold_start"]
     if not (

@@ -1,4 +1,4 @@
-"""A layer's sources: the reference and a bundle follow them, and what holds only a chain says so."""
+"""A layer's sources: the reference and a bundle follow them, and a core for chains says that it can't."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from support import hand_layer
 
 import pyexport
 from pyexport.core import fit
+from pyexport.core.choice import choose_core
 from pyexport.core.config import NAMED_CORES
 from pyexport.model import reference
 from pyexport.model.arithmetic import Format
@@ -46,7 +47,7 @@ def test_a_bundle_checks_each_layer_against_its_source():
     for last, why in [
         (times(5, -2, takes=10), "layer 0 gives a format that layer 2 does not take"),
         (times(5, -3, takes=10), "the model's input gives a format that layer 2 does not take"),
-        (times(5, -4), "layer 2 has a source before the model's inputs"),
+        (times(5, -4), "has a source that does not come before it"),
     ]:
         with pytest.raises(pyexport.InputError, match=why):
             integer_bundle([*start, last])
@@ -54,11 +55,10 @@ def test_a_bundle_checks_each_layer_against_its_source():
         integer_bundle([hand_layer([[1, 1]], gives=Format(8)), hand_layer([[1], [1]]), times(5, -2)])
 
 
-def test_the_core_and_the_store_refuse_what_is_not_a_chain(tmp_path):
+def test_what_is_not_a_chain_takes_a_core_with_tensor_memory_and_can_be_stored(tmp_path):
     layers = [times(2), times(3), times(5, -2)]
-    for choose in (fit.choose_core, lambda layers: fit.check_fit(layers, NAMED_CORES["wide"])):
-        with pytest.raises(pyexport.InputError, match="layer 2 is fed by layer 0, but the core takes only a chain"):
-            choose(layers)
-    with pytest.raises(pyexport.InputError, match="a stored bundle takes only a chain"):
-        pyexport.save_bundle(integer_bundle(layers), tmp_path / "bundle")
-    assert not list(tmp_path.iterdir())
+    assert choose_core(layers) == NAMED_CORES["cnn"]
+    with pytest.raises(pyexport.InputError, match="no tensor memory"):
+        fit.check_fit(layers, NAMED_CORES["wide"])
+    pyexport.save_bundle(integer_bundle(layers), tmp_path / "bundle")
+    assert computed(pyexport.load_bundle(tmp_path / "bundle").layers) == [2, 6, 10]

@@ -63,7 +63,7 @@ def test_the_table_can_be_ordered_cut_and_filtered(measured):
     def rows(**view):
         return [line.split() for line in pyexport.format_profile(measured, **view).split("\n\n")[1].splitlines()]
 
-    assert rows(select=["parameters"], max_depth="model") == [["Parameters"], ["model", "2,149"]]
+    assert rows(select=["parameters"], max_depth="model") == [["Part", "Parameters"], ["model", "2,149"]]
     assert [row[1] for row in rows(order_by="parameters")[2:]] == ["0", "1", "2"]
     assert [row[1] for row in rows(order_by="skipped-inputs")[2:]] == ["1", "0", "2"]
     assert [row[0] for row in rows(max_depth="operation")[2:6]] == ["layer", "matmul", "bias", "relu"]

@@ -52,7 +52,7 @@ def _reached(layers: Sequence[Layer], inputs: Ints) -> tuple[Bools, LayerValues]
 
 
 def _covering(lit: Bools, free: Bools, most: int) -> list[int]:
-    """A few vectors that show most weights. A weight has an effect if its input is not zero and its neuron unsaturated."""
+    """A few vectors that show most weights. One shows if its input is not zero and its neuron is unsaturated."""
     unseen, chosen = np.ones((lit.shape[1], free.shape[1]), np.float32), list[int]()
     while len(chosen) < most and (gained := (lit.astype(np.float32) @ unseen * free).sum(axis=1)).any():
         chosen.append(int(gained.argmax()))
