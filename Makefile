@@ -56,7 +56,7 @@ test-corpus: setup ## Check published models against their known answers: CORPUS
 	@$(PYEXPORT) doctor --quiet --install icarus verilator
 	$(VENV) -m pytest --quiet --numprocesses auto --dist worksteal tests/corpus/published_models.py $(ARGS)
 
-test-wheel: setup ## Install the wheel in a new environment, and run the examples from it
+test-wheel: setup ## Install from a wheel and from git in a new environment, and run the tutorial
 	@bash .ci/wheel
 
 regress: setup ## Run random networks on each named core in both simulators [NETWORKS= SEED=]

@@ -10,6 +10,7 @@ _CORES = (
     ("ecp5-85f", "default"),
     ("ecp5-85f", "wide,weight_depth=4096,lanes=16"),
     ("ecp5-85f", f"default,lanes=5,acc_w=21,weight_depth=976,{_JET}"),
+    ("ecp5-85f", "cnn,lanes=8,max_width=1024,max_neurons=512,weight_depth=4096,tensor_depth=16384"),
     ("up5k", f"tiny,lanes=2,acc_w=21,weight_depth=2144,{_JET}"),
     ("up5k", "tiny,weight_w=4,acc_w=19,weight_depth=4096"),
     ("xc7a100t", "default"),

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import replace
 
 import pytest
 from support import bundle_of, float_network, samples
@@ -10,7 +11,7 @@ import pyexport
 from pyexport.core.boards import ULX3S
 from pyexport.core.config import parse_core
 from pyexport.core.design import Design, read_rtl
-from pyexport.core.synthesis.devices import Area
+from pyexport.core.synthesis.devices import DEVICES, Area
 from pyexport.core.synthesis.yosys import reading
 from pyexport.simulators.programs import YOSYS, require
 
@@ -34,6 +35,34 @@ def test_default_fits_the_block_ram_of_an_ecp5():
     estimate = pyexport.synth(device="ecp5", estimate=True).area
     assert (estimate.block_rams, estimate.dsps) == (found["DP16KD"], found["MULT18X18D"])
     assert not {"$mem", "$mem_v2", "$mul"} & set(found)
+
+
+SMALL_CNN = "cnn,max_layers=8,max_width=256,max_neurons=256,weight_depth=1024,tables=1,tensor_depth=4096"
+
+
+def test_the_estimate_counts_the_rams_and_multipliers_of_windows():
+    core = f"{SMALL_CNN},lanes=2,acc_w=24"
+    found, estimate = ecp5_cells(core), pyexport.synth(device="ecp5", core=core, estimate=True).area
+    assert estimate.dsps == found["MULT18X18D"]
+    assert estimate.block_rams == found["DP16KD"] + found.get("PDPW16KD", 0)
+
+
+@pytest.mark.parametrize(
+    ("device", "core", "advice"),
+    [
+        ("ecp5-45f", "default,weight_depth=4096,lanes=40", "feeds=1"),
+        ("ecp5-45f", f"{SMALL_CNN},lanes=64", "lanes=32"),
+    ],
+)
+def test_the_advice_for_too_many_multipliers_gives_a_core_that_fits(device, core, advice):
+    with pytest.raises(pyexport.InputError, match=f"Give the core {advice},"):
+        DEVICES[device].require_room(parse_core(core))
+    DEVICES[device].require_room(replace(parse_core(core), **{advice.split("=")[0]: int(advice.split("=")[1])}))
+
+
+def test_a_device_with_too_few_multipliers_for_any_windows_gets_no_advice_on_lanes():
+    with pytest.raises(pyexport.InputError, match=r"up5k has 8\. Use a larger device"):
+        DEVICES["up5k"].require_room(parse_core(f"{SMALL_CNN},lanes=2"))
 
 
 def test_narrow_weights_take_less_memory():

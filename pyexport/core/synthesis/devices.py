@@ -26,7 +26,8 @@ class Family:
     ram_bits: int
     rams: tuple[RamKind, ...]
     dsp_bits: tuple[int, int]  # of the widest accumulator that one DSP can multiply, and what each further one adds
-    # For each of estimate.logic_sizes, by least squares on eight cores from 1 to 16 lanes.
+    # For each of estimate.logic_sizes, by least squares on eight cores from 1 to 16 lanes, and on two with
+    # windows. No iCE40 holds those, so it takes the ECP5's costs for them.
     lut_costs: tuple[float, ...]
     flip_flop_costs: tuple[float, ...]
     board: Board | None = None
@@ -34,9 +35,9 @@ class Family:
     packer: str = ""
 
     def other_dsps(self, core: CoreConfig) -> int:
-        """Beyond the lanes': those of the requantiser's two half products, and one that interpolates."""
+        """Beyond the lanes': those of the requantiser's two half products, one that interpolates, and Add's two."""
         first, further = self.dsp_bits
-        return 2 * (1 + -(-max(core.acc_w - first, 0) // further)) + 1
+        return 2 * (1 + -(-max(core.acc_w - first, 0) // further)) + 1 + (2 if core.tensor_depth else 0)
 
     def area(self, counts: Mapping[str, int]) -> Area:
         luts, flip_flops, rams, dsps = (
@@ -55,14 +56,14 @@ _ECP5_CELLS = ({"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6}, {"TRELLIS_FF": 1},
 _ICE40_CELLS = ({"SB_LUT4": 1}, {"SB_DFF.*": 1}, {"SB_RAM40_4K.*": 1}, {"SB_MAC16": 1})
 _XC7_LUTS = {r"LUT\d|INV|SRL.*": 1, "RAM(32|64)M": 4, r"RAM(32|64)X1D": 2, "RAM128X1D": 4}
 _XC7_CELLS = (_XC7_LUTS, {"FD.E": 1}, {"RAMB36E1": 1, "RAMB18E1": 0.5}, {"DSP48E1": 1})
-_LATTICE_FLIP_FLOPS = (1340, 15.8, 0.93, 2.8, 0.78, 3.15, 25.2)
+_LATTICE_FLIP_FLOPS = (1340, 15.8, 0.93, 2.8, 0.78, 3.15, 25.2, 738, 2.47)
 ECP5 = Family(
     "synth_ecp5 -top {top}",
     _ECP5_CELLS,
     18 * 1024,
     ECP5_RAMS,
     dsp_bits=(19, 18),
-    lut_costs=(2880, 17.8, 0, 1.95, 1.17, 0, 19.2),
+    lut_costs=(2880, 17.8, 0, 1.95, 1.17, 0, 19.2, 905, 8.05),
     flip_flop_costs=_LATTICE_FLIP_FLOPS,
     board=ULX3S,
     router="nextpnr-ecp5",
@@ -74,7 +75,7 @@ ICE40 = Family(
     4 * 1024,
     ICE40_RAMS,
     dsp_bits=(17, 16),
-    lut_costs=(2190, 18.4, 0, 2.78, 0.854, 0, 30.4),
+    lut_costs=(2190, 18.4, 0, 2.78, 0.854, 0, 30.4, 905, 8.05),
     flip_flop_costs=_LATTICE_FLIP_FLOPS,
     board=ICEBREAKER,
     router="nextpnr-ice40",
@@ -86,8 +87,8 @@ XC7 = Family(
     36 * 1024,
     XC7_RAMS,
     dsp_bits=(25, 17),
-    lut_costs=(1210, 19, 0.0442, 1.37, 0.0959, 0, 13.1),
-    flip_flop_costs=(964, 16.1, 1.98, 0.768, 0.872, 0.261, 17.9),
+    lut_costs=(1210, 19, 0.0442, 1.37, 0.0959, 0, 13.1, 525, 6.82),
+    flip_flop_costs=(964, 16.1, 1.98, 0.768, 0.872, 0.261, 17.9, 712, 2.86),
 )
 
 
@@ -120,11 +121,21 @@ class Device:
             )
         others = self.family.other_dsps(core)
         if core.multipliers > (spare := have.dsps - others):
-            change = "feeds=1" if core.lanes <= spare else f"lanes={spare // core.feeds}"
+            change = _fewer_multipliers(core, spare)
+            advice = f"Give the core {change}, or use" if change else "Use"
             raise InputError(
                 f"core {core.name} needs {core.multipliers + others} DSPs, and {self.name} has {have.dsps}. "
-                f"Give the core {change}, or use a larger device."
+                f"{advice} a larger device."
             )
+
+
+def _fewer_multipliers(core: CoreConfig, most: int) -> str | None:
+    lanes = max(most, 0) // core.feeds
+    if core.tensor_depth:  # windows need both feeds, and lanes that are a power of two from 2
+        return f"lanes={1 << (lanes.bit_length() - 1)}" if lanes >= 2 else None
+    if core.lanes <= most:
+        return "feeds=1"
+    return f"lanes={lanes}" if lanes else None
 
 
 def _ecp5(size: int, capacity: Area, core: str) -> Device:

@@ -11,6 +11,7 @@ from pyexport.core.synthesis.devices import Area, Family
 def logic_sizes(core: CoreConfig) -> list[int]:
     """What the logic outside the memories grows with. A family has a cost for each."""
     row_bits, product_bits = core.lanes * core.weight_w, core.weight_w + core.act_w + 1
+    windows = int(core.tensor_depth > 0)
     return [
         1,
         core.acc_w,
@@ -19,6 +20,8 @@ def logic_sizes(core: CoreConfig) -> list[int]:
         row_bits * core.feeds * len(bank_depths(core)),
         row_bits,
         sum((size - 1).bit_length() for size in (core.max_width, core.max_neurons, core.weight_depth)),
+        windows,
+        windows * core.lanes * core.acc_w,
     ]
 
 
