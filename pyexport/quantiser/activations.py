@@ -24,6 +24,7 @@ _FLAT_BELOW = {
     **dict.fromkeys((Function.GELU, Function.GELU_TANH, Function.HARD_SWISH), 4.0),
     **dict.fromkeys((Function.ELU, Function.SELU, Function.SILU, Function.SOFTPLUS), 8.0),
 }
+_TABLE_HEADROOM = 1.5  # over the greatest calibrated value. A table's error grows with the square of its range.
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +71,14 @@ def _leaky(activation: Activation, output: Format, binary: bool, least: float) -
     return Stage(scaled, (limits[0], limits[1]), _table(activation, scaled, output))
 
 
-def _rising(activation: Activation, output: Format) -> Stage:
-    """Over a range that is a power of two, so that bends at whole numbers fall between segments."""
-    highest = float(output.dequantise(np.array(output.high)))
-    reach = max(highest, _FLAT_BELOW[activation.function])
-    scaled = Format(16, True, 2.0 ** (np.ceil(np.log2(reach)).item() - 15))
+def _rising(activation: Activation, output: Format, greatest: float) -> Stage:
+    """From where the curve is flat, up to ``greatest`` or more. Segments are a power of two wide, and meet at zero."""
+    highest = max(float(output.dequantise(np.array(output.high))), 1.0)
+    flat, steps = _FLAT_BELOW[activation.function], (1 << 16) // TABLE_SEGMENTS
+    segment = 2.0 ** np.ceil(np.log2((flat + min(highest, greatest)) / (TABLE_SEGMENTS - 1))).item()
+    # Spare segments go below zero, where the curve is only nearly flat.
+    below = max(int(np.ceil(flat / segment)), TABLE_SEGMENTS - int(np.ceil(highest / segment)))
+    scaled = Format(16, True, segment / steps, Format(16).low + below * steps)
     return Stage(scaled, (scaled.low, scaled.high), _table(activation, scaled, output))
 
 
@@ -92,6 +96,7 @@ def stage_for(activation: Activation, values: Floats, width: Width, unsigned: bo
             # A binary point makes the output's range symmetric, and the table would waste most of its own on that.
             return _leaky(activation, output, binary, -np.inf if isinstance(width, str) else 2 * values.min())
     if activation.function in _FLAT_BELOW:
-        return _rising(activation, output)
+        greatest = np.inf if isinstance(width, str) else _TABLE_HEADROOM * max(values.max(), 1.0)
+        return _rising(activation, output, greatest)
     scaled = _BINARY_CURVE_INPUT if binary else Format(16, True, _CURVES[activation.function][1] / 2**15)
     return Stage(scaled, (scaled.low, scaled.high), _table(activation, scaled, output))

@@ -12,6 +12,7 @@ from pyexport.core.choice import choose_core
 from pyexport.core.config import NAMED_CORES
 from pyexport.model import reference
 from pyexport.model.arithmetic import Format
+from pyexport.model.layer import check_connections
 from pyexport.verification.stimulus.synthetic import integer_bundle
 
 
@@ -52,7 +53,7 @@ def test_a_bundle_checks_each_layer_against_its_source():
         with pytest.raises(pyexport.InputError, match=why):
             integer_bundle([*start, last])
     with pytest.raises(pyexport.InputError, match="layer 0 gives 2 values, and layer 2 takes 1"):
-        integer_bundle([hand_layer([[1, 1]], gives=Format(8)), hand_layer([[1], [1]]), times(5, -2)])
+        check_connections([hand_layer([[1, 1]], gives=Format(8)), hand_layer([[1], [1]]), times(5, -2)])
 
 
 def test_what_is_not_a_chain_takes_a_core_with_tensor_memory_and_can_be_stored(tmp_path):

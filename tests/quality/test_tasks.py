@@ -221,7 +221,7 @@ def test_predict_and_compare_take_the_gate_and_tensorboard_each_output(tmp_path,
 
 def test_the_pytest_plugin_fails_a_missed_gate_with_its_advice(verify_rtl, tmp_path):
     case = regression(tmp_path, count=20)
-    with pytest.raises(AssertionError, match=r"(?s)Export with --weight-bits 8.*over the 5% allowed"):
+    with pytest.raises(AssertionError, match=r"(?s)over the 5% allowed.*Export with --weight-bits 8"):
         verify_rtl(
             pyexport.export(**case, weight_bits=2), case["data"], max_error=0.05, skip="all", directed="none", jobs=1
         )

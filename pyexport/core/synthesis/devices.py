@@ -121,8 +121,8 @@ class Device:
             )
         others = self.family.other_dsps(core)
         if core.multipliers > (spare := have.dsps - others):
-            change = _fewer_multipliers(core, spare)
-            advice = f"Give the core {change}, or use" if change else "Use"
+            fewer = _fewer_multipliers(core, spare)
+            advice = f"Give the core {fewer}, or use" if fewer else "Use"
             raise InputError(
                 f"core {core.name} needs {core.multipliers + others} DSPs, and {self.name} has {have.dsps}. "
                 f"{advice} a larger device."
