@@ -87,7 +87,7 @@ def _evident_label(table: Table, columns: list[int], outputs: int | None) -> lis
 def _by_name(table: Table, features: list[int], chosen: list[int] | None, fit: Fit) -> _Roles:
     taken = {*features, *(chosen or ())}
     others = [index for index in table.filled if index not in taken]
-    labels = chosen
+    labels, notices = chosen, []
     if labels is None:
         labels = find_labels(table, others, fit.schema.labels) or _named_labels(table, others)
         if len(labels) > max(len(fit.schema.labels), 1):
@@ -102,8 +102,13 @@ def _by_name(table: Table, features: list[int], chosen: list[int] | None, fit: F
         ]
         if not labels and len(unexplained) == 1 and unexplained[0] not in table.gaps:
             labels = _evident_label(table, unexplained, fit.outputs)
+        if not labels and unexplained and fit.schema.labels:
+            notices.append(
+                f"ASSUMED that there are no labels, as no column is headed {listed(fit.schema.labels)}. If they are "
+                f"in {listed([table.title(index) for index in unexplained])}, give --label-column."
+            )
     left_out = [table.title(index) for index in others if index not in labels]
-    return _Roles(features, labels, [f"left out {listed(left_out)}"] if left_out else [], names=fit.schema.features)
+    return _Roles(features, labels, [f"left out {listed(left_out)}"] if left_out else [], notices, fit.schema.features)
 
 
 def _check_for_label_among_features(table: Table, roles: _Roles) -> None:
@@ -142,9 +147,10 @@ def _by_place(table: Table, columns: list[int], chosen: list[int] | None, fit: F
         elif spare() > 1 and len(named := _named_labels(table, columns)) == 1:
             roles.labels = named
         if fit and spare() == 1 and not roles.labels:
+            between = f", or one between: {listed(names)}" if (names := names_of(table, columns[1:-1])) else ""
             raise InputError(
                 f"{table.name} has one column more than the model's {fit.inputs} inputs, and the label could be "
-                f"{table.title(columns[0])} or {table.title(columns[-1])}. Choose it with --label-column."
+                f"{table.title(columns[0])} or {table.title(columns[-1])}{between}. Choose it with --label-column."
             )
         for index in roles.labels:
             columns.remove(index)

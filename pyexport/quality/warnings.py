@@ -73,4 +73,9 @@ def quality_warnings(quality: Quality, gate: Gate, outputs: int, advice: Advice)
         warnings[-1] = f"{warnings[-1]} {advice.formats}".rstrip()
     if useless := near_chance(quality, outputs):
         warnings.append(f"The {useless}. {advice.scaling}".rstrip())
+    if gate.max_error is not None and gate.max_error >= 1:
+        warnings.append(
+            f"--max-error {gate.max_error:g} allows an error of {gate.max_error:.0%}, which checks almost nothing. "
+            f"It is a fraction: for {gate.max_error:g}%, give {gate.max_error / 100:g}."
+        )
     return warnings

@@ -50,6 +50,8 @@ def _content(path: Path) -> Mapping[str, Any]:
 
 
 def _offsets_and_divisors(content: Mapping[str, Any]) -> tuple[Floats, Floats]:
+    if by_name := next((name for name in _FIGURES if isinstance(content.get(name), dict)), None):
+        raise ValueError(f"its {by_name} is keyed by name, and must be a list in the order of the model's inputs")
     given = {name: np.ravel(content[name]).astype(np.float64) for name in _FIGURES if content.get(name) is not None}
     if any(np.asarray(content.get(name, False)).dtype != bool for name in _SWITCHES):
         raise ValueError(f"{', '.join(_SWITCHES)} must each be true or false")

@@ -51,6 +51,13 @@ def test_features_and_labels_are_found_by_their_headings(change):
     assert (prediction.fixed_accuracy, prediction.notices) == (1, ())
 
 
+def test_labels_under_another_heading_are_not_dropped_in_silence():
+    exported(FRAME.assign(kind=CLASSES), label_column="kind")
+    prediction = predicted(FRAME.assign(grade=CLASSES, batch=CLASSES[::-1]))
+    assert prediction.fixed_accuracy is None
+    assert all(text in prediction.notices[0] for text in ("no column is headed kind", "(grade)", "--label-column"))
+
+
 def test_every_command_matches_by_name():
     exported(FRAME)
     FRAME.iloc[:, ::-1].to_csv("t.csv", index=False)

@@ -80,6 +80,7 @@ def test_a_table_reads_as_the_clean_one(kind, tmp_path):
         ("id,a,b,c\nr1,1,2,3\nr2,4,5,6\nTotal,5,7,9\n", "line 4: the row 'Total' is a summary"),
         ("1\t1,234\t3\n2\t2,500\t4\n", "line 1: 1,234 could have a decimal comma"),
         ("0,5,6,1\n2,7,8,0\n1,5,5,2\n", "column 0 or column 3. Choose it with --label-column"),
+        ("a,b,c,d\n0,5,6,1\n2,7,8,0\n1,5,5,2\n", "or one between: b"),
         ("a,b,c\n", "no samples"),
         ("\n\n", "no samples"),
     ],

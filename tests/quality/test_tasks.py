@@ -172,6 +172,11 @@ def test_a_gate_or_a_task_that_does_not_suit_is_refused(make, options, cause, tm
         predicted(make(tmp_path), **options)
 
 
+def test_an_error_gate_that_reads_as_a_percentage_gets_a_warning(tmp_path):
+    assert "for 5%, give 0.05" in predicted(regression(tmp_path), max_error=5).warnings[-1]
+    assert not predicted(regression(tmp_path), max_error=0.5).warnings
+
+
 def test_an_error_gate_needs_data(tmp_path):
     with pytest.raises(InputError, match="judged on data"):
         pyexport.verify(pyexport.export(**regression(tmp_path)), max_error=0.1)

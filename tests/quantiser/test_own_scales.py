@@ -177,6 +177,7 @@ def test_a_scalers_figures_are_read_from_json_and_npz(figures, scaled, tmp_path)
         (b'{"min_": 1, "scale_": 1, "clip": true}', "clips"),
         (b'{"mean_": 1, "scale_": 1, "with_mean": "false"}', "true or false"),
         (b"[1, 2]", "no names"),
+        (b'{"mean_": {"a": 1}, "scale_": 1}', "keyed by name"),
     ],
 )
 def test_a_bad_scaler_file_is_refused(content, cause, tmp_path, refused):

@@ -11,6 +11,7 @@ from itertools import islice
 import numpy as np
 
 from pyexport.model.bundle import Bundle
+from pyexport.model.keys import width_parts
 from pyexport.model.probes import Probe, Quantity, upstream_first
 from pyexport.support.arrays import Bools
 from pyexport.verification.diagnosis import pattern
@@ -32,6 +33,7 @@ _MOST_TOLD_APART = 32  # of an integer model's fits, each of which runs on its o
 SECONDS = 45.0
 _SHARE_OF_KEY_PAIRS = 0.8
 _GUESSES_AT_ONCE = 500
+_SIGNED_WORDS = {"weight_bits": "weights", "bias_bits": "biases"}
 _Found = tuple[tuple[Fit, ...], TellingVector | None]
 
 
@@ -57,6 +59,19 @@ def _fit(bundle: Bundle, guess: Guess, values: str) -> Fit:
     )
 
 
+def _lost_signs(bundle: Bundle, alike: Sequence[KeyGuess]) -> str:
+    """A wider word can fit only because it drops the sign, and writing that width down would hide the bug."""
+    for change in (change for guess in alike for change in guess.changes):
+        if bundle.design and change.key in _SIGNED_WORDS and change.value:
+            bits, fraction, signed = width_parts(getattr(bundle.design.layers[change.layers[0]].keys, change.key) or 0)
+            if signed and width_parts(change.value) == (bits, fraction, False):
+                return (
+                    f"That reads negative {_SIGNED_WORDS[change.key]} as large positive numbers, which is seldom "
+                    "meant: look for a missing sign extension. "
+                )
+    return ""
+
+
 def _key_fit(bundle: Bundle, alike: Sequence[KeyGuess], values: str) -> Fit:
     """Of guesses that change the same keys in the same places, the likeliest first."""
     made, settings = alike[0].changes, []
@@ -69,7 +84,8 @@ def _key_fit(bundle: Bundle, alike: Sequence[KeyGuess], values: str) -> Fit:
     return Fit(
         tuple(Cause(change.key, change.layers or (0,)) for change in made),
         f"the design computes as with {', and '.join(settings)}{CLAIM}{values}",
-        f"If it is meant to, write that in {bundle.provenance.model} and export again. If not, fix the RTL.",
+        f"{_lost_signs(bundle, alike)}If it is meant to, write that in {bundle.provenance.model} and export again. "
+        "If not, fix the RTL.",
     )
 
 

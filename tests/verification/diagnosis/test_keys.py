@@ -86,6 +86,13 @@ def test_the_key_and_its_value_are_named(compared, wrong, setting):
     assert len(result.diagnosis.fits) <= 4
 
 
+def test_biases_with_no_sign_extension_are_called_that_and_not_only_wider(compared):
+    unsigned = [(weights, [bias % 256 for bias in biases]) for weights, biases in TENSORS]
+    fits = compared([outputs(sample, unsigned, LAYERS, **TRUE) for sample in SAMPLES]).diagnosis.fits
+    assert "negative biases as large positive numbers" in fits[0].remedy
+    assert not any("sign extension" in fit.remedy for fit in compared(weight_bits=12).diagnosis.fits)
+
+
 def test_the_rounding_of_real_weights_is_named(tmp_path):
     top = {"shape": [2, 1], "input_bits": 8, "weight_bits": "Q4.4", "activation_bits": 16, "radix": "real"}
     board = pyexport.Scoreboard(pyexport.export(describe(tmp_path, {"w": "0.99 -0.51"}, [{"weights": "w"}], **top)))
