@@ -13,7 +13,7 @@ PYEXPORT := $(VENV) -m pyexport
 INSTALL  := $(VENV) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help setup sim quick test test-corpus test-wheel regress lint coverage formal mutate mutate-checks soak signoff bench generate clean
+.PHONY: help setup sim quick test test-slow test-corpus test-wheel regress lint coverage formal mutate mutate-checks soak signoff bench generate clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
@@ -47,16 +47,20 @@ quick: setup ## Run the tests to work with, in about a minute
 	@$(PYEXPORT) doctor --quiet --install icarus
 	$(VENV) -m pytest --quiet --numprocesses auto --dist worksteal -k 'not verilator' $(QUICK) $(ARGS)
 
-test: setup ## Run all the tests, on both simulators, and in GHDL if it is there
+test: setup ## Run the tests, on both simulators, and in GHDL if it is there
 	@$(PYEXPORT) doctor --quiet --install icarus verilator verilator-cocotb yosys
-	$(VENV) -m pytest --quiet --numprocesses auto --dist worksteal $(ARGS)
+	$(VENV) -m pytest --quiet --numprocesses auto --dist worksteal -m 'not slow' $(ARGS)
+
+test-slow: setup ## Run the rest: the manual's guides, the examples and synthesis
+	@$(PYEXPORT) doctor --quiet --install icarus verilator yosys
+	$(VENV) -m pytest --quiet --numprocesses auto --dist worksteal -m slow $(ARGS)
 
 test-corpus: setup ## Check published models against their known answers: CORPUS=DIR
 	@test -d "$$CORPUS" || { echo "Give the folder of models as CORPUS=DIR" >&2; exit 2; }
 	@$(PYEXPORT) doctor --quiet --install icarus verilator
 	$(VENV) -m pytest --quiet --numprocesses auto --dist worksteal tests/corpus/published_models.py $(ARGS)
 
-test-wheel: setup ## Install from a wheel and from git in a new environment, and run the tutorial
+test-wheel: setup ## Run the tutorial from a wheel in a new environment, and compare an install from git
 	@bash .ci/wheel
 
 regress: setup ## Run random networks on each named core in both simulators [NETWORKS= SEED=]

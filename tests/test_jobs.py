@@ -4,9 +4,12 @@ import re
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 from support import ROOT
 
 from pyexport.support.tensorflow_runtime import tensorflow
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_old_checkpoint_becomes_coe_files(shell):

@@ -18,6 +18,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_guide_goes_from_a_model_and_verilog_to_a_verdict(shell):
     export, dump, bench, bug, plugin, cocotb = blocks("docs/your-rtl.md", "sh")
     assert shell(export)[0] == 0
@@ -46,6 +47,7 @@ def test_a_scoreboard_that_saw_nothing_fails(example_bundles):
     assert not board.result().passed
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs(shell):
     assert blocks("docs/tutorial.md", "python") == [(ROOT / "examples/keras_cnn/make_model.py").read_text()]
     code, output = shell(f"mkdir mine && cd mine && python {shlex.quote(str(ROOT / 'tests/tutorial.py'))}")

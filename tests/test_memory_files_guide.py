@@ -1,5 +1,6 @@
 """The guide to integer models runs as it is written."""
 
+import pytest
 from support import ROOT
 from test_manual import blocks
 
@@ -8,6 +9,7 @@ from pyexport.model.keys import LayerKeys
 GUIDE = "docs/memory-files.md"
 
 
+@pytest.mark.slow
 def test_the_guide_goes_from_memory_files_to_a_verdict(shell, monkeypatch):
     assert blocks(GUIDE, "toml") == [(ROOT / "examples/memory_files/design.toml").read_text()]
     steps = zip(blocks(GUIDE, "sh"), (0, 1, 0, 1, 0), ["", *blocks(GUIDE, "text")], strict=True)

@@ -81,9 +81,10 @@ def test_an_estimate_runs_no_tool_and_says_what_it_is(tmp_path, command, monkeyp
     code, output, _ = command("synth", tmp_path / "b", "--device", "ice40", "--core", "smallest", "--estimate")
     assert (code, "estimated, not synthesised" in output, "Latency" in output) == (0, True, True)
     code, output, _ = command("synth", tmp_path / "b", "--device", "ice40", "--core", "default", "--estimate")
-    assert (code, "it doesn't fit" in output) == (1, True)
+    assert (code, "the core doesn't fit" in output) == (1, True)
 
 
+@pytest.mark.slow
 def test_tiny_and_its_bridge_fit_a_up5k(tmp_path, command):
     pyexport.save_bundle(bundle_of(float_network((64, 32, 10))), tmp_path / "b")
     code, output, _ = command("synth", tmp_path / "b", "--device", "ice40", "--no-route", "--json", tmp_path / "r")
@@ -97,6 +98,7 @@ def test_tiny_and_its_bridge_fit_a_up5k(tmp_path, command):
     assert f"{11 * 64 + 4 * 32 + 2 + 1 + 2 * 37 + 1} cycles each" in output
 
 
+@pytest.mark.slow
 def test_xilinx_gets_an_area_and_no_clock():
     result = pyexport.synth(device="xc7", core="tiny")
     assert (result.passed, result.board, result.highest_hz) == (True, None, None)
@@ -130,6 +132,7 @@ def test_a_design_that_is_too_large_or_too_slow_does_not_pass():
     assert result(9, 100).samples_per_second == 25
 
 
+@pytest.mark.slow
 def test_the_netlist_of_tiny_matches_the_reference_and_shows_a_fault():
     bundle, data = bundle_of(float_network((6, 5, 3))), samples(3, 6)
     # Gates take minutes over the long parts.

@@ -13,7 +13,9 @@ import pyexport
 from pyexport.model.network import Activation, Function, Head, Network
 from pyexport.support.tensorflow_runtime import tensorflow
 
-ACTIVATIONS = [Activation(each, 0.125 * (each is Function.LEAKY_RELU)) for each in Function]
+# The others, which not every format has, are in test_activations.py.
+FUNCTIONS = map(Function, ("none", "relu", "relu6", "leaky-relu", "sigmoid", "tanh"))
+ACTIVATIONS = [Activation(each, 0.125 * (each is Function.LEAKY_RELU)) for each in FUNCTIONS]
 
 
 def with_activations(sizes, activations, head, seed=0):

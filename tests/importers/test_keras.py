@@ -88,14 +88,31 @@ def residual_last():
     return keras.Model(inputs, layers.Add()([first, layers.Dense(3)(first)]))
 
 
+def concatenating():
+    first = layers.Dense(3)(inputs := keras.Input((3,)))
+    return keras.Model(inputs, layers.Dense(2)(layers.Concatenate()([first, layers.Dense(3)(first)])))
+
+
+def multiplying_last():
+    first = layers.Dense(3)(inputs := keras.Input((3,)))
+    return keras.Model(inputs, layers.Multiply()([first, layers.Dense(3)(first)]))
+
+
+@pytest.mark.parametrize("kind", ["keras", "saved", "pb", "tflite"])
+@pytest.mark.parametrize("build", [convolutional, branching, residual_last])
+def test_convolutions_and_skip_connections_are_read_whole(build, kind, tmp_path):
+    model = trained(build())
+    network = pyexport.inspect(stored(model, kind, tmp_path)).network
+    assert_same_function(network, lambda inputs: model(inputs.reshape(-1, *model.input_shape[1:])))
+
+
 @pytest.mark.parametrize("kind", ["keras", "saved", "pb", "tflite"])
 @pytest.mark.parametrize(
     ("build", "named"),
     [
-        (convolutional, "(?i)conv"),
-        (branching, "joins branches"),
-        (residual_last, "(?i)add"),
-        (lambda: keras.Sequential([keras.Input((3,)), layers.Dense(2, activation="elu")]), "(?i)elu"),
+        (concatenating, "(?i)concat"),
+        (multiplying_last, "(?i)mul"),
+        (lambda: keras.Sequential([keras.Input((3,)), layers.Dense(2, activation="exponential")]), "(?i)exp"),
     ],
 )
 def test_anything_else_is_refused_by_name(build, named, kind, tmp_path):
@@ -110,9 +127,9 @@ def test_from_and_to_select_the_mlp_and_keras_checks_that_part(tmp_path):
         assert (str(bundle.network), bundle.import_verdict.status) == (network, "pass")
 
 
-def test_a_dense_layer_over_the_rows_of_a_matrix_is_refused():
-    with pytest.raises(InputError, match="each row"):
-        pyexport.export(keras.Sequential([keras.Input((4, 3)), layers.Dense(2)]), **ANY_INPUT)
+def test_a_dense_layer_over_the_rows_of_a_matrix_takes_each_row():
+    model = trained(keras.Sequential([keras.Input((4, 3)), layers.Dense(2)]))
+    assert_same_function(pyexport.inspect(model).network, lambda inputs: model(inputs.reshape(-1, 4, 3)))
 
 
 @pytest.mark.parametrize("kind", ["keras", "h5"])

@@ -35,7 +35,7 @@ def test_only_the_rounding_of_an_int8_model_can_be_changed(tmp_path):
     single, double = (pyexport.export(path, rounding=mode) for mode in ("half-up", "double"))
     assert np.array_equal(single.layers[0].requantiser.multipliers, double.layers[0].requantiser.multipliers)
     assert "rounds by double instead" in double.import_verdict.detail
-    with pytest.raises(pyexport.InputError, match="int8 already"):
+    with pytest.raises(pyexport.InputError, match="quantised already"):
         pyexport.export(path, weight_bits=4)
 
 

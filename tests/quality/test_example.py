@@ -1,7 +1,10 @@
 import re
 from xml.etree import ElementTree
 
+import pytest
 
+
+@pytest.mark.slow
 def test_an_anomaly_detector_is_gated_and_fails_when_its_false_alarms_rise(shell):
     def run(flags):
         code, output = shell(f"cd anomaly_in_ci && sh run.sh {flags}")

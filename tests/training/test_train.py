@@ -126,6 +126,7 @@ def test_an_imported_checkpoint_is_where_fine_tuning_starts(tmp_path):
     assert_same_function(pyexport.inspect(trained.output).network, TEACHER)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_and_ends_as_if_it_had_not_been(arguments, tmp_path, command):
     arguments += ["--layers", "16,24,4", "--steps", 600, "--weight-bits", 4, "--ema-decay", 0.9, "--accumulate", 2]
     arguments += ["--batch-size", 70, "--snapshot-interval", 75, "--test-interval", 50, "--logdir", tmp_path / "logs"]

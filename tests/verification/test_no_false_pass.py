@@ -21,7 +21,12 @@ pytestmark = pytest.mark.usefixtures("single_mistakes")
 # The file, the text to replace, its replacement, and what the verdict must say.
 BUGS = {
     "no rounding": ("mlp_round.v", "default:   round_up = fine[0];", "default: round_up = 0;", "the activation should"),
-    "unsigned weights": ("mlp_mac_array.v", "$signed(row[", "(row[", "the accumulator should"),
+    "unsigned weights": (
+        "mlp_mac_array.v",
+        "] <= operand * $signed(row[",
+        "] <= operand * (row[",
+        "the accumulator should",
+    ),
     "wrong class": ("mlp_emitter.v", "level > best", "level < best", "the class should"),
     "wrong only with the trace off": (
         "mlp_emitter.v",
@@ -37,7 +42,7 @@ BUGS = {
     ),
     "never answers": ("mlp_sequencer.v", "layer_start <= 1'b1;", "layer_start <= 1'b0;", "the core hung"),
     "silent registers": ("mlp_axil_port.v", "s_axil_rvalid  <= 1'b1;", "s_axil_rvalid <= 1'b0;", "did not answer"),
-    "no TLAST": ("mlp_emitter.v", "{1'b1, PAD, best_neuron}", "{1'b0, PAD, best_neuron}", "TLAST was wrong"),
+    "no TLAST": ("mlp_emitter.v", "class_due ? {1'b1,", "class_due ? {1'b0,", "TLAST was wrong"),
     "extra beats": ("mlp_emitter.v", "take && tracing", "take", "with the trace off"),
     "wrong label": ("mlp_emitter.v", "9'd0, traced_layer,", "9'd0, 7'd0,", "where layer 1, neuron 0 was due"),
     "changes a stalled beat": (
@@ -86,7 +91,7 @@ def test_an_unknown_bit_fails_even_where_zero_is_right(tmp_path):
 
 
 def test_verilator_starts_from_random_state(bundle, tmp_path):
-    rtl = broken_rtl(tmp_path / "rtl", "mlp_mac_array.v", "<= 3'b101;", "<= 3'b000;")
+    rtl = broken_rtl(tmp_path / "rtl", "mlp_mac_array.v", "<= 3'b111;", "<= 3'b000;")
     options = {"core": "tiny", "target": "verilator", "rtl": rtl, "jobs": 1, "waves": tmp_path / "w.vcd"}
     # One power-up state in eight happens to clear the accumulators. From zeros, every seed would pass.
     others = [part for part in OPTIONAL_PARTS if part != "power-up"]

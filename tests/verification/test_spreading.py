@@ -43,6 +43,7 @@ def test_a_long_run_takes_a_tenth_untraced_and_reports_progress():
     assert reports[-1][0] == reports[-1][1]
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_with_its_own_cache_gives_the_local_result(tmp_path):
     options = {"inject_weight_fault": FAULT, "waves": tmp_path / "w.vcd"}
     data = samples(60, 12)

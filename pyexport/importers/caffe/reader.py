@@ -1,7 +1,7 @@
 """Caffe models: a ``.caffemodel`` or an HDF5 snapshot, with or without its ``.prototxt``."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -175,9 +175,9 @@ def _build(prototxt: Path | None, weights: _Weights, options: ImportOptions) -> 
     )
 
 
-def _outline(net: Any) -> list[tuple[str, int]]:
+def _outline(layers: Iterable[Any]) -> list[tuple[str, int]]:
     """What tells one architecture from another whose layers have the same names."""
-    working = (each for each in _layers(net) if role_of(each) in (Role.LAYER, Role.STEP, Role.SUM))
+    working = (each for each in layers if role_of(each) in (Role.LAYER, Role.STEP, Role.SUM))
     sizes = (
         (kind_of(each), each.inner_product_param.num_output + each.convolution_param.num_output) for each in working
     )
@@ -202,8 +202,8 @@ def belong_together(prototxt: Path, weights: Path) -> bool:
 def _describes(prototxt: Path, weights: Path) -> bool:
     if not belong_together(prototxt, weights):
         return False
-    trained = _weights(weights).net
-    return not _layers(trained) or _outline(_net(prototxt)) == _outline(trained)
+    trained, listed = _layers(_weights(weights).net), _layers(_net(prototxt))
+    return not trained or _outline(trained) in (_outline(listed), _outline(filter(_runs_in_test, listed)))
 
 
 def read_pair(prototxt: Path | None, path: Path) -> ModelFile:

@@ -1,5 +1,6 @@
 """Describes a TensorFlow graph to the walker."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -107,7 +108,8 @@ def _import(graph: TfGraph, options: ImportOptions, outputs: Sequence[str], for_
         nodes.update({node.name: replace(node, role=Role.READOUT, identity="") for node in shadowed})
     found = walk(nodes, options, [graph.renamed.get(each, each) for each in outputs], graph.shape)
     declared = graph.shape(found.start)
-    shape = found.shape if not declared or min(declared[1:], default=1) < 1 else declared
+    holds_a_sample = math.prod(size for size in declared if size > 0) == math.prod(found.shape)  # its batch may be last
+    shape = declared if declared and (holds_a_sample or min(declared[1:], default=1) > 0) else found.shape
     types = (graph.nodes[node.name].attr["T"].type for node in found.chain if node.role is Role.LAYER)
     precision = max(_PRECISIONS.get(each, Framework.precision) for each in (0, *types))
     run = partial(own.run, found.start, found.end, shape)

@@ -180,6 +180,17 @@ def _steps(tensors: Tensors, order: Sequence[str], transposed: bool) -> list[Ste
     return steps
 
 
+def _is_slope_or_embedding(name: str, tensors: Tensors) -> bool:
+    """A layer with a kernel and a bias is dense, even if its author called it "embedding"."""
+
+    def layer_of(tensor: str) -> str:
+        return re.sub(r"[^/._]*$", "", tensor)
+
+    layer = layer_of(name)
+    is_dense = sorted(value.ndim for each, value in tensors.items() if layer_of(each) == layer) == [1, 2]
+    return bool(re.search(r"(?i)alpha|p_?re_?lu|embed", name.removeprefix(layer) if is_dense else name))
+
+
 def _model_tensors(stored: Tensors) -> Tensors:
     tensors = {
         name: value
@@ -193,7 +204,7 @@ def _model_tensors(stored: Tensors) -> Tensors:
             raise InputError(
                 f"{name} has shape {value.shape}, like a convolution, whose stride only the graph holds. {_WHOLE}"
             )
-        if re.search(r"(?i)alpha|p_?re_?lu|embed", name):
+        if _is_slope_or_embedding(name, tensors):
             raise InputError(f"{name} belongs to a PReLU or an embedding, whose place only the graph holds. {_WHOLE}")
         if re.search(r"(?i)gamma|(moving|running)_(mean|var)|normalization", name):
             raise InputError(

@@ -65,6 +65,7 @@ def cable(board, tamper):
         far_end.close()
 
 
+@pytest.mark.slow
 def test_the_headline_shape_verifies_and_then_a_second_model_with_no_restart():
     digits, wide = samples(3, 784), bundle_of(float_network((784, 500, 10)))
     with pyexport.SimulatedBoard() as simulated:

@@ -99,6 +99,7 @@ def test_a_bad_description_is_refused(edits, cause, example, command):
     assert (code, cause in errors) == (2, True), errors
 
 
+@pytest.mark.slow
 def test_a_design_runs_in_shards_that_merge_and_on_an_executor(example, command, tmp_path, refused):
     arguments = example("sequential", "(total + 128)", "total")
     paths = [tmp_path / f"{name}.json" for name in ("whole", "first", "second", "merged", "edited")]

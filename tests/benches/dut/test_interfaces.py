@@ -142,6 +142,7 @@ def test_a_right_design_passes_and_a_wrong_one_fails(name, tmp_path):
     assert (wrong.passed, wrong.mismatches > 0) == (False, True)
 
 
+@pytest.mark.slow
 def test_verilator_rebuilds_when_an_included_file_changes(tmp_path):
     name, data = "it reads our RAM, and holds done high", np.array([[1, 2, 3]])
     assert pyexport.verify(BUNDLE, data, dut=described(tmp_path, name), target="verilator").passed
