@@ -186,8 +186,8 @@ class Network:
 
     def require_mlp(self, use: str, instead: str) -> None:
         if other := next((each for each in self.layers if each.window or each.sources != PREVIOUS), None):
-            what = other.window.kind if other.window else "skip connection"
-            raise InputError(f"{use} takes only a chain of dense layers, and {other.name} has a {what}. {instead}")
+            what = f"is of type {other.window.kind}" if other.window else "has a skip connection"
+            raise InputError(f"{use} takes only a chain of dense layers, and {other.name} {what}. {instead}")
 
     @property
     def has_quantisers(self) -> bool:

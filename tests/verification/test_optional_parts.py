@@ -24,6 +24,10 @@ def spoilt_when(condition, state=""):
     ]
 
 
+INTO_THE_MLP_ENGINE = """,
+                .write_word(write_word), .neuron(neuron), .row(row),
+                .model_valid(model_valid), .skip_zeros"""
+
 STALLED = "reg stalled = 0; always @(posedge clk) if (!tracing && !result_ready) stalled <= 1;"
 WAITED = """reg [9:0] waited = 0; reg late = 0;
     always @(posedge clk) {waited, late} <= {result_ready ? 10'd0 : waited + 10'd1, late || waited == 900};"""
@@ -44,8 +48,7 @@ CORE_BUGS = {
     "another mode rounds wrongly": ("corners", [("mlp_round.v", "sticky_3 || fine[1]", "fine[1]")]),
     "a high address is lost": (
         "corners",
-        [("mlp_core.v", ".weight_addr(weight_addr),\n        .write_word(write_word), .neuron(neuron), .row(row),",
-          ".weight_addr(weight_addr & 11'h3FF),\n        .write_word(write_word), .neuron(neuron), .row(row),")],
+        [("mlp_core.v", f"(weight_addr){INTO_THE_MLP_ENGINE}", f"(weight_addr & 11'h3FF){INTO_THE_MLP_ENGINE}")],
     ),
     "a long frame's tail is kept": ("bad-frames", [("mlp_intake.v", "discarding <= 1'b1;", "")]),
     "a counter loses its carry": (
