@@ -47,9 +47,8 @@ def main(model: str | None, data: str, only: tuple[str, ...]) -> None:
         if "diagnosis" in only:
             diagnosis.run(*mnist)
         if "mnist" in only:
-            regression.run(
-                f"MNIST ({Path(data).name})", *mnist, regression.Targets(cycles=1500, default=0.08, fast=0.05)
-            )
+            targets = regression.Targets(cycles=1500, default=0.08, fast=0.05)
+            regression.run(f"MNIST ({Path(data).name})", *mnist, targets, scaling=True)
         if "fashion" in only:
             trained = workloads.fashion_checkpoint()
             fashion = workloads.prepare(Path(folder, "fashion"), trained, "fashion-mnist:train", "fashion-mnist")

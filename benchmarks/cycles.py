@@ -20,7 +20,7 @@ def run() -> None:
     data = rng.normal(0, 1, (1000, _JET_TAGGER[0]))
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "jet.npz"), allow_pickle=False, **arrays)
-        bundle = pyexport.export(Path(folder, "jet.npz"), data=data, activations="relu")
+        bundle = pyexport.export(Path(folder, "jet.npz"), data=data, activations="relu,relu,relu,none")
     result = pyexport.verify(bundle, data, samples=None, target="verilator", core="default")
     if not (result.passed and result.cycles_per_sample):
         raise pyexport.GateError("the jet tagger's run failed")

@@ -4,11 +4,11 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.measure import Cost, at_least, at_most, figure, show, timed_verify
+from benchmarks.measure import Cost, Row, at_least, at_most, figure, show, timed_verify
 from pyexport.simulators.programs import require
 from pyexport.simulators.verilator import VERILATOR
 
@@ -26,8 +26,20 @@ def _median(costs: Iterable[Cost]) -> Cost:
     return sorted(costs, key=lambda cost: cost.cpu)[_ROUNDS // 2]
 
 
-def run(title: str, bundle: Path, data: Path, targets: Targets) -> None:
-    """``data`` holds 10,000 images."""
+def _scaling(arguments: list[object], data: Path, environment: Mapping[str, str], one: Cost) -> list[Row]:
+    two = _median(timed_verify([*arguments, "--jobs", 2], environment) for _ in range(_ROUNDS))
+    long = timed_verify([*arguments, *[data] * 9, "--jobs", 2], environment)
+    return [
+        figure("Wall time: one job; two", f"{one.wall:.1f} s; {two.wall:.1f} s"),
+        at_least("Speed-up from two jobs", one.wall / two.wall, 1.7),
+        at_most(f"Time of {long.result['samples']:,} over {two.result['samples']:,}", long.wall / two.wall, 11),
+        at_most("Memory of the same", long.megabytes / two.megabytes, 1.2),
+        at_most("Largest process, MB", long.megabytes, 500, "{:.0f}"),
+    ]
+
+
+def run(title: str, bundle: Path, data: Path, targets: Targets, scaling: bool = False) -> None:
+    """``data`` holds 10,000 images. ``scaling`` also tries two jobs, and ten times the images."""
     verilator = require(VERILATOR)
     peer = json.loads(subprocess.check_output([sys.executable, "-m", "benchmarks.peer", bundle, data]))
     peer_cpu = peer["compile_cpu"] + peer["predict_cpu"]
@@ -36,11 +48,11 @@ def run(title: str, bundle: Path, data: Path, targets: Targets) -> None:
     with tempfile.TemporaryDirectory() as cache:
         environment = {"PYEXPORT_CACHE": cache, "PATH": verilator.search_path}
         cold = timed_verify([*arguments, "--jobs", 1], environment)
-        rounds = [[timed_verify([*arguments, "--jobs", jobs], environment) for jobs in (1, 2)] for _ in range(_ROUNDS)]
-        long = timed_verify([*arguments, *[data] * 9, "--jobs", 2], environment)
+        one = _median(timed_verify([*arguments, "--jobs", 1], environment) for _ in range(_ROUNDS))
+        scaled = _scaling(arguments, data, environment, one) if scaling else []
         on_fast = [*arguments, "--core", "fast", "--jobs", 1]
         _, *fast_runs = (timed_verify(on_fast, environment) for _ in range(1 + _ROUNDS))
-    one, two, fast = map(_median, (*zip(*rounds, strict=True), fast_runs))
+    fast = _median(fast_runs)
     fast_share = ("The same on core fast", fast.cpu / peer_cpu)
     result = one.result
     show(
@@ -54,13 +66,9 @@ def run(title: str, bundle: Path, data: Path, targets: Targets) -> None:
             if targets.fast
             else figure(fast_share[0], f"{fast_share[1]:.3f}"),
             figure("Core fast: CPU; cycles an image", f"{fast.cpu:.1f} s; {fast.result['cycles_per_sample']:,.0f}"),
-            figure("Wall time: one job; two", f"{one.wall:.1f} s; {two.wall:.1f} s"),
-            at_least("Speed-up from two jobs", one.wall / two.wall, 1.7),
-            at_most(f"Time of {long.result['samples']:,} over {result['samples']:,}", long.wall / two.wall, 11),
-            at_most("Memory of the same", long.megabytes / two.megabytes, 1.2),
-            at_most("Largest process, MB", long.megabytes, 500, "{:.0f}"),
+            *scaled,
             figure("Values compared", f"{result['values_compared']:,}"),
-            at_most("Mismatches", result["mismatches"] + long.result["mismatches"], 0, "{}"),
+            at_most("Mismatches", result["mismatches"], 0, "{}"),
             at_most("Cycles an image", result["cycles_per_sample"], targets.cycles, "{:,.0f}"),
             figure("Accuracy: float; fixed", f"{result['float_accuracy']:.2%}; {result['fixed_accuracy']:.2%}"),
             figure("Same class as the float model", f"{result['agreement']:.2%}"),

@@ -48,7 +48,7 @@ PROOFS = (
     Proof("dma_core", 3, ("mlp_write_tap.v", "rst_n && write && ", "rst_n && write_due && "), has_covers=False),
     Proof("window_image", 2, ("mlp_window_check.v", " || field == ADDEND_BASE", ""), search=15, free=("dut.crc",)),
     Proof("window_intake", 2, ("mlp_window_intake.v", "if (operand_end) {", "if (operand_end && in_last) {")),
-    Proof("window_feeder", 2, ("mlp_window_feeder.v", "y < {1'b0, size[15:0]} && ", "")),
+    Proof("window_feeder", 2, ("mlp_window_feeder.v", "y < {1'b0, size[15:0]} && ", ""), search=14),
 )
 
 
