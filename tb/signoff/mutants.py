@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -15,8 +15,13 @@ from pyexport.support.errors import ToolError
 
 SELECT, SELECT_BITS = "mutant", 12
 _FROM_PLUSARG = f'if (!$value$plusargs("{SELECT}=%d", {SELECT})) {SELECT} = 0;'
-# A mutated clock is a different kind of fault, which a simulation of cycles can't judge.
 _ENCLOSING = (TOP, "mlp_engine", "mlp_window_engine", "mlp_link_bench")
+_LINK_PAYLOADS = {
+    "address": ["awvalid", "arvalid"],
+    "word": ["wvalid", "image_valid", "sample_valid"],
+    "last": ["image_valid", "sample_valid"],
+}
+# A mutated clock is a different kind of fault, which a simulation of cycles can't judge.
 _CLOCKS = re.compile(r"-port (RD_|WR_)?CLK ")
 
 
@@ -72,13 +77,21 @@ class Subject:
     reset_level: int = 0
     done: str | None = None  # if there is one, the other outputs count only while it is high
     cells: str = ""  # a Yosys selection of those to mutate; all by default
+    shared_payloads: Mapping[str, Sequence[str]] = field(default_factory=dict)  # each with its channels' VALIDs
 
     @classmethod
     def of_core(cls, design: Design, top: str = TOP, cells: str = "") -> Self:
-        """Any other ``top`` keeps its own parameters."""
+        """The link's bench, as ``top``, keeps its own parameters."""
         files = {**design.hdl.files, **{name: text.encode() for name, text in design.preload.items()}}
         if top != TOP:
-            return cls(top, files, [reading(design)[0], f"hierarchy -top {top}"], [], cells=cells)
+            return cls(
+                top,
+                files,
+                [reading(design)[0], f"hierarchy -top {top}"],
+                [],
+                cells=cells,
+                shared_payloads=_LINK_PAYLOADS,
+            )
         return cls(TOP, files, reading(design), [*design.core.parameters, "PRELOAD"], cells=cells)
 
 
@@ -137,6 +150,10 @@ class MutantSet:
     def visible(self, prefix: str = "") -> str:
         """A Verilog expression of every output, with a payload counting only while its VALID is high."""
         outputs = [name for name, (is_input, _) in self.ports.items() if not is_input]
-        valid = {name: self.subject.done or re.sub(r"(data|resp|last)$", "valid", name) for name in outputs}
-        masked = (f"{prefix}{name} & {{{self.ports[name][1]}{{{prefix}{valid[name]}}}}}" for name in outputs)
+
+        def valid(name: str) -> str:
+            own = self.subject.done or re.sub(r"(data|resp|last)$", "valid", name)
+            return " | ".join(prefix + each for each in self.subject.shared_payloads.get(name, [own]))
+
+        masked = (f"{prefix}{name} & {{{self.ports[name][1]}{{{valid(name)}}}}}" for name in outputs)
         return f"{{{', '.join(masked)}}}"

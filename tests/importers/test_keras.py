@@ -120,6 +120,15 @@ def test_anything_else_is_refused_by_name(build, named, kind, tmp_path):
         pyexport.export(stored(trained(build()), kind, tmp_path), **ANY_INPUT)
 
 
+@pytest.mark.parametrize("kind", ["live", "keras"])
+def test_a_skip_connection_may_be_written_with_a_plus(kind, tmp_path):
+    first = layers.Dense(3)(inputs := keras.Input((3,)))
+    model = trained(keras.Model(inputs, layers.Dense(2)(first + layers.Dense(3, activation="relu")(first))))
+    bundle = pyexport.export(stored(model, kind, tmp_path), **ANY_INPUT)
+    assert bundle.import_verdict.status == "pass", bundle.import_verdict.detail
+    assert_same_function(bundle.network, model)
+
+
 def test_from_and_to_select_the_mlp_and_keras_checks_that_part(tmp_path):
     path = stored(convolutional(), "keras", tmp_path)
     for options, network in (({"start": "flat"}, "6-4 relu-2"), ({"start": "flat", "end": "hidden"}, "6-4 relu")):

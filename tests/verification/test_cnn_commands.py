@@ -46,7 +46,7 @@ def test_it_runs_over_the_serial_link(bundle):
 
 def test_an_mlp_core_refuses_it_and_train_does_too(bundle, model, refused, tmp_path):
     assert "cnn" in refused("verify", bundle, "--core", "default")
-    with pytest.raises(pyexport.InputError, match="dense layers, and .* is of type conv"):
+    with pytest.raises(pyexport.InputError, match=r"dense layers, and .* is of type conv"):
         pyexport.train(model, tmp_path / "trained.keras", data=DATA, labels=np.arange(20) % 3)
 
 

@@ -143,8 +143,8 @@ def read_live(model: Any) -> ModelFile:
     def weights_at(path: tuple[Place, ...]) -> Weights:
         layer = model
         for place in path:
-            layer = layer.get_layer(place.name)
-        return list(layer.get_weights())
+            layer = next((each for each in layer.layers if each.name == place.name), None)
+        return [] if layer is None else list(layer.get_weights())  # an operator, such as +, is no layer
 
     if not model.built:
         raise InputError("the Keras model has no weights yet. Build or train it first.")
