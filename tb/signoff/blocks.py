@@ -33,14 +33,15 @@ class Block:
 
 _SHARED = ("requantise", "emitter", "skid", "weight_ram")
 BLOCKS = {
-    "core": Block(runner.SMALL_CORE, runner.SUITES, 0.3, models=stimulus.models),
+    "core": Block(runner.SMALL_CORE, runner.SUITES, 0.38, models=stimulus.models),
     "windows": Block(
         runner.WINDOW_CORE,
         ["windows"],
-        0.46,
+        0.52,
         " ".join(["c:* a:src=*mlp_window_* %i", *(f"a:src=*mlp_{name}.v* %d" for name in _SHARED), "w:*"]),
         stimulus.window_models,
     ),
-    "bridge": Block(runner.SMALL_CORE, ["link_bench"], 0.2, top=runner.LINK_TOP),
+    # Its share is small because a mutant takes ten times as long: every byte crosses the line bit by bit.
+    "bridge": Block(runner.SMALL_CORE, ["link_bench"], 0.06, top=runner.LINK_TOP),
     "preload": Block(runner.SMALL_CORE, ["preloaded"], 0.04, "c:* a:src=*mlp_model_state.v* %i w:*", preloads=True),
 }

@@ -6,10 +6,12 @@ import cocotb
 import numpy as np
 
 from pyexport.core import registers, timing
+from pyexport.core.image import pack
 from pyexport.core.mode import Mode
 from pyexport.core.registers import ErrorCode, Register
-from pyexport.model.window import Kind
-from pyexport.verification.stimulus import bad_images
+from pyexport.model import reference
+from pyexport.model.window import Kind, Window
+from pyexport.verification.stimulus import bad_images, window_corners
 from pyexport.verification.stimulus.synthetic_windows import random_cnn
 
 from .bus import (  # noqa: F401  # these hold for either kind of core, and cocotb runs what a module imports
@@ -29,6 +31,7 @@ from .harness import ROUNDS, Harness
 from .resets import reset_and_recover
 
 _RESIDUAL = (Kind.CONVOLUTION, Kind.ADD)
+_LAST_OUTPUT = 10  # its word in a descriptor
 
 
 @cocotb.test(timeout_time=2, timeout_unit="ms")
@@ -90,3 +93,17 @@ async def every_kind_of_layer_is_exact_under_stalls(dut: Any, round: int) -> Non
     await bench.load_layers(random_cnn(bench.rng, bench.core, [*Kind, None], side=2))
     await bench.check(bench.inputs(2), Mode(), pacing_seed=int(bench.rng.integers(1 << 31)))
     await bench.check(bench.inputs(2), Mode(trace=False))
+
+
+@cocotb.test(timeout_time=2, timeout_unit="ms")
+@cocotb.parametrize(outputs=[2, 4, 5])
+async def a_count_of_outputs_that_ends_inside_a_tile_ends_the_layer_there(dut: Any, outputs: int) -> None:
+    """No packer writes such a descriptor, but the loader takes it, so it must not hang the core."""
+    bench = await Harness.start(dut)
+    layer = window_corners.any_layer(Window.pointwise(Kind.MAX, (1, 2, 3)), bench.core, bench.rng)
+    image = pack([layer], bench.core)
+    image.layers[0].descriptor[_LAST_OUTPUT] = outputs - 1
+    await bench.send(bench.images, image.words)
+    bench.queue(samples := bench.rng.integers(-128, 128, (3, layer.inputs)))
+    for due in reference.run_layers([layer], samples)[0].activations[:, :outputs]:
+        assert (await bench.results.recv()).tdata == [*(due & 0xFFFF).tolist(), due.argmax()]

@@ -39,7 +39,7 @@ def test_suite_passes(suite, target, tmp_path):
 
 
 # The bridge's suite is too slow in Icarus, and `make coverage` runs all three in Verilator.
-@pytest.mark.parametrize(("name", "tests"), [("windows", 27), ("preload", 1)])
+@pytest.mark.parametrize(("name", "tests"), [("windows", 30), ("preload", 1)])
 def test_a_block_passes_its_suite_in_icarus(name, tests, tmp_path):
     block = BLOCKS[name]
     cases = runner.build("icarus", block.design(read_rtl(None))).run(block.suites, tmp_path)

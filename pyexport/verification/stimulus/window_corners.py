@@ -13,10 +13,10 @@ from pyexport.verification.stimulus.synthetic import random_layer
 
 Named = tuple[str, list[Layer]]
 _BYTE = Format(8)
-_ALTERNATE_BITS = (0x5555, 0xAAAA)
+_ALTERNATE_BITS = (0x2AAA, 0x5555, 0xAAAA)
 
 
-def _layer(
+def any_layer(
     window: Window, core: CoreConfig, rng: np.random.Generator, channels: int = 0, addend: Addend | None = None
 ) -> Layer:
     """Its outputs wrap to bytes, so that they stay varied for the next layer."""
@@ -37,13 +37,13 @@ def far_steps(core: CoreConfig, rng: np.random.Generator) -> Iterator[Named]:
         strided, dilated = Axis(3, 2, 2, stride=step + 1, before=step), Axis(3, 2, 2, dilation=step + 1, before=step)
         for axis in (strided, dilated, replace(strided, before=0), replace(dilated, before=0)):
             for window in _either_way(Kind.CONVOLUTION, axis, Axis.each(2), 3):
-                yield f"a step of {step + 1} pixels", [_layer(window, core, rng, 2)]
+                yield f"a step of {step + 1} pixels", [any_layer(window, core, rng, 2)]
 
 
 def multipliers(core: CoreConfig, rng: np.random.Generator) -> Iterator[Named]:
     for multiplier in (1 << bit for bit in range(core.lanes.bit_length())):
         window = Window(Kind.DEPTHWISE, Axis(2, 2, 2), Axis.each(2), 2 * core.lanes + 1)
-        yield f"a depth multiplier of {multiplier}", [_layer(window, core, rng, multiplier * window.channels)]
+        yield f"a depth multiplier of {multiplier}", [any_layer(window, core, rng, multiplier * window.channels)]
 
 
 def addends(core: CoreConfig, rng: np.random.Generator) -> Iterator[Named]:
@@ -54,8 +54,8 @@ def addends(core: CoreConfig, rng: np.random.Generator) -> Iterator[Named]:
         form = Format(core.act_w, bool(rng.integers(2)))
         form = replace(form, zero=int(rng.integers(form.low, form.high + 1)))
         addend = Addend(form, multiplier, MULTIPLIER_BITS + shift)
-        add = _layer(Window.pointwise(Kind.ADD, (1, 8, 5)), core, rng, addend=addend)
-        copy = _layer(Window.pointwise(Kind.MAX, (1, 8, 5)), core, rng)
+        add = any_layer(Window.pointwise(Kind.ADD, (1, 8, 5)), core, rng, addend=addend)
+        copy = any_layer(Window.pointwise(Kind.MAX, (1, 8, 5)), core, rng)
         copy = replace(copy, input=form)
         yield f"an addend times {multiplier}, shifted by {shift}", [copy, replace(add, sources=(-1, -2))]
 
@@ -67,19 +67,19 @@ def long_loops(core: CoreConfig, rng: np.random.Generator) -> Iterator[Named]:
         padded = Axis(size, size + 1)
         for kind, axis in ((Kind.AVERAGE, Axis(size, 1, size)), (Kind.DEPTHWISE, padded)):
             for window in _either_way(kind, axis, one, 1):
-                yield f"{size} pixels in a line", [_layer(window, core, rng)]
+                yield f"{size} pixels in a line", [any_layer(window, core, rng)]
         pixels = Axis(2, 2, 2, before=1)
-        yield f"{size // 2} channels", [_layer(Window(Kind.MAX, one, pixels, size // 2), core, rng)]
+        yield f"{size // 2} channels", [any_layer(Window(Kind.MAX, one, pixels, size // 2), core, rng)]
         yield (
             f"{size // 2} input channels",
-            [_layer(Window(Kind.CONVOLUTION, Axis.each(2), one, size // 2), core, rng, 2)],
+            [any_layer(Window(Kind.CONVOLUTION, Axis.each(2), one, size // 2), core, rng, 2)],
         )
         line = Axis(size // 2, 2, stride=size // 2 - 1)
-        yield f"rows of {size // 2}", [_layer(Window(Kind.MAX, Axis(2, 2, 2), line, 1), core, rng)]
+        yield f"rows of {size // 2}", [any_layer(Window(Kind.MAX, Axis(2, 2, 2), line, 1), core, rng)]
     # Three tensors fill the memory, and the Add takes the upper two, either way round.
     shape = (3, core.tensor_depth // 45, 5)
-    copy = _layer(Window.pointwise(Kind.MAX, shape), core, rng)
-    add = _layer(Window.pointwise(Kind.ADD, shape), core, rng, addend=Addend(_BYTE, 1 << 30, MULTIPLIER_BITS))
+    copy = any_layer(Window.pointwise(Kind.MAX, shape), core, rng)
+    add = any_layer(Window.pointwise(Kind.ADD, shape), core, rng, addend=Addend(_BYTE, 1 << 30, MULTIPLIER_BITS))
     for last in ((-1, -2), (-2, -1)):
         layers = [
             copy,
