@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from typing import Self
 
@@ -21,8 +22,9 @@ _LINK_PAYLOADS = {
     "word": ["wvalid", "image_valid", "sample_valid"],
     "last": ["image_valid", "sample_valid"],
 }
-# A mutated clock is a different kind of fault, which a simulation of cycles can't judge.
-_CLOCKS = re.compile(r"-port (RD_|WR_)?CLK ")
+# A mutated clock is a different kind of fault, which a simulation of cycles can't judge. And a mutant on the output
+# of the preload's flag would take away its power-up value, even when it is not in effect.
+_LEFT_OUT = re.compile(r"-port (RD_|WR_)?CLK |-port Q .*\.untouched ")
 
 
 def choosing(number: int) -> list[str]:
@@ -110,7 +112,7 @@ class MutantSet:
 
         def fill(folder: Path) -> None:
             yosys.run(["-q", "-p", "; ".join([*preparing, "write_rtlil original.il", listing])], folder)
-            lines = [line for line in (folder / "candidates.txt").read_text().splitlines() if not _CLOCKS.search(line)]
+            lines = list(filterfalse(_LEFT_OUT.search, (folder / "candidates.txt").read_text().splitlines()))
             if len(lines) < count:
                 raise ToolError(f"Yosys gave only {len(lines):,} mutants. Ask for fewer.")
             (folder / "mutants.txt").write_text("\n".join(lines[:count]))

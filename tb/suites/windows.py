@@ -28,6 +28,7 @@ from .faults import (  # noqa: F401
     when_a_sample_and_an_image_race_the_first_wins,
 )
 from .harness import ROUNDS, Harness
+from .monitors import Framing
 from .resets import reset_and_recover
 
 _RESIDUAL = (Kind.CONVOLUTION, Kind.ADD)
@@ -104,6 +105,7 @@ async def a_count_of_outputs_that_ends_inside_a_tile_ends_the_layer_there(dut: A
     image = pack([layer], bench.core)
     image.layers[0].descriptor[_LAST_OUTPUT] = outputs - 1
     await bench.send(bench.images, image.words)
+    bench.monitors.streams.framing = Framing(layer.inputs, outputs + 1, outputs, bench.core.patience([layer]))
     bench.queue(samples := bench.rng.integers(-128, 128, (3, layer.inputs)))
     for due in reference.run_layers([layer], samples)[0].activations[:, :outputs]:
         assert (await bench.results.recv()).tdata == [*(due & 0xFFFF).tolist(), due.argmax()]
