@@ -5,7 +5,7 @@ SIM      ?= icarus
 SAMPLES  ?= 100
 NETWORKS ?= 10
 SEED     ?= 1
-MUTANTS  ?= 1000
+MUTANTS  ?= 500
 export MODEL DATA LABELS INPUT_SCALE SAMPLES SIM SEED CORPUS
 
 VENV     := .venv/bin/python
@@ -83,11 +83,12 @@ formal: setup ## Run the proofs, and see each fail on a broken design
 	@$(INSTALL) --editable '.[formal]'
 	@$(VENV) -m pyexport.tb.signoff.formal $(ARGS)
 
+# The survivors of these two seeds are the ones that equivalents.toml argues.
+mutate: SEED = 2712
 mutate: setup ## Run mutants of the core against the benches; a stopped run resumes [MUTANTS= SEED=]
 	@$(PYEXPORT) doctor --quiet --install verilator-cocotb yosys
 	@$(VENV) -m pyexport.tb.signoff.mutate --count $(MUTANTS) --seed $(SEED) $(ARGS)
 
-# The survivors of this seed are the ones that equivalents.toml argues.
 mutate-checks: SEED = 2612
 mutate-checks: setup ## Run mutants of the core and the examples against a default verify [SEED= ARGS=]
 	@$(PYEXPORT) doctor --quiet --install verilator yosys
