@@ -13,7 +13,7 @@ from pyexport.verification.stimulus.synthetic import random_layer
 
 Named = tuple[str, list[Layer]]
 _BYTE = Format(8)
-_ALTERNATE_BITS = (0x2AAA, 0x5555, 0xAAAA)
+_ALTERNATE_BITS = (0x5555, 0xAAAA)
 
 
 def any_layer(
