@@ -69,7 +69,8 @@ def _integer_verdict(
     steps, noise = np.abs(ours - theirs) / form.scale, _FLOAT32_NOISE * _full_scale(head, ours)
     wrong = ~(steps <= max(0.01, min(noise / form.scale, 0.25)))
     if not wrong.any():
-        return Verdict(Status.PASS, f"all {ours.size:,} integer outputs equal those of {framework.name}")
+        caveat = f", though {'; '.join(inexact)}" if inexact else ""
+        return Verdict(Status.PASS, f"all {ours.size:,} integer outputs equal those of {framework.name}{caveat}")
     detail = f"{np.count_nonzero(wrong):,} of {ours.size:,} integer outputs differ from {framework.name}"
     detail += f", by at most {steps.max():.3g} steps"
     if framework.takes_integers:
