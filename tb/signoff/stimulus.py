@@ -84,7 +84,9 @@ def models(core: CoreConfig) -> Iterator[Model]:
         sizes: Sequence[int] = (core.max_width, 5, core.max_width) if seed % 2 else (3, core.max_width, 4)
         yield _exercised(f"widest network {seed}", random_layers(rng, sizes, core), core, seed, 3)
     yield _exercised("every table", corners.with_every_table(core, rng), core, 0, 40)
-    yield _exercised("a table under back-pressure", corners.wide_table(core, rng), core, 0, 4)
+    # Stalls this frequent close the gaps between tiles, so that one finds values inside the table.
+    wide, stalling = corners.wide_table(core, rng), Mode(pacing=Pacing.of([0], rng.integers(12, size=101).tolist()))
+    yield _model("a table under back-pressure", wide, core, (rng.integers(-128, 128, (4, 2)), stalling))
     padded = _exercised("noise in the padding", corners.full_width((20, 6), core, rng), core, 0, 2)
     yield _with_noisy_padding(padded, core, rng)
     for number, layer in enumerate(corners.every_width(core, rng)):
@@ -94,7 +96,8 @@ def models(core: CoreConfig) -> Iterator[Model]:
     shapes = [(2, widest, 3), (2, 2, widest, 3), (2, 3, 60, 70, 2), (120, depth // 120 * core.lanes)]
     for sizes in (*shapes, bad_images.filling_neurons(core), bad_images.filling_rows(core)):
         yield _exercised(f"full network {sizes}", corners.full_width(sizes, core, rng), core, 0, 2)
-    for number, layer in enumerate([*corners.single_bits(core), *corners.just_past_ties(core)]):
+    products = [*corners.single_bits(core), *corners.single_clear_bits(core, rng), *corners.just_past_ties(core)]
+    for number, layer in enumerate(products):
         yield _model(f"single bits {number}", [layer], core, (np.zeros((1, 1), np.int64), Mode()))
 
 
@@ -108,6 +111,7 @@ def window_models(core: CoreConfig) -> Iterator[Model]:
     named = [(f"width {number}", [layer]) for number, layer in enumerate(corners.every_width(core, rng))]
     for make in (window_corners.multipliers, window_corners.addends, window_corners.far_steps):
         named += make(core, rng)
+    named += window_corners.output_counts(core, rng)
     named += [(f"corner layer {number}", [corner_layer(rng, core, 16)[0]]) for number in range(40)]
     named += window_corners.long_loops(core, rng)
     for sizes in (corners.deep_sizes(core, core.weight_depth), (2, core.max_width, 1, 2), (3, 1, core.max_width, 1)):

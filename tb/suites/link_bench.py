@@ -147,6 +147,17 @@ async def registers_are_read_and_written_and_a_refusal_is_passed_on(dut: Any) ->
 
 
 @cocotb.test(timeout_time=2, timeout_unit="ms")
+async def an_answer_has_one_stop_bit_between_its_bytes(dut: Any) -> None:
+    link = await Link.start(dut)
+    await link.send(Frame(1, Code.IMAGE).encode())
+    await link.heard.get()
+    for _ in Frame(1, Code.DONE, 1).encode()[1:]:
+        began = get_sim_time("ns")
+        await link.heard.get()
+        assert get_sim_time("ns") - began < 11 * link.bit_ns
+
+
+@cocotb.test(timeout_time=2, timeout_unit="ms")
 async def a_retry_is_answered_again_and_not_carried_out(dut: Any) -> None:
     link = await Link.start(dut)
     for fresh, number in enumerate((0, *(each for bit in range(8) for each in (1 << bit, 0)))):

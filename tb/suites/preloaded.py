@@ -31,11 +31,12 @@ async def from_power_up_until_an_image_begins(dut: Any) -> None:
         await reset()
         await expect_the_preloaded_model(bench)
 
-    # A word that a reset overtakes changes nothing.
+    # A word that a reset overtakes changes nothing. Only the reset after that one would show a loss.
     other = bad_images.chain(bench.core.max_layers, bench.core)
     await bench.begin(bench.images, pack(other, bench.core).words[:1])
-    await bench.reset()
-    await expect_the_preloaded_model(bench)
+    for _ in range(2):
+        await bench.reset()
+        await expect_the_preloaded_model(bench)
 
     await bench.begin(bench.images, pack(other, bench.core).words[:2])
     for layers in (other, other[:1], other[:86], other[:43]):

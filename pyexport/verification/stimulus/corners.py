@@ -42,6 +42,20 @@ def single_bits(core: CoreConfig) -> Iterator[Layer]:
             yield _of_biases(biases, 1 << bits - low, shifts, Format(16)).with_requantiser(rounding=rounding)
 
 
+def single_clear_bits(core: CoreConfig, rng: np.random.Generator) -> Iterator[Layer]:
+    """Negative products with one high bit clear, at the places that a multiplier of one bit can't give."""
+    multipliers, rows = rng.integers(1 << 30, 1 << 31, 1 << 18), []
+    remainders = np.ones_like(multipliers)
+    for place in range(1, core.acc_w + 29):
+        remainders = 2 * remainders % multipliers
+        if place >= core.acc_w - 1:
+            # The multiplier that has a multiple nearest above the power of two.
+            best = int(multipliers[np.argmin(multipliers - remainders)])
+            rows += [(-(1 << place) // best, best, shift) for shift in range(MIN_SHIFT + place % 2, place - 14, 2)]
+    for part in np.array_split(np.array(rows), -(-len(rows) // core.max_width)):
+        yield _of_biases(part[:, 0], part[:, 1], part[:, 2], Format(16))
+
+
 def just_past_ties(core: CoreConfig) -> Iterator[Layer]:
     """A tie at every place, with each lower bit that an accumulator can reach: only that bit makes it round up."""
     pairs = [(tie, low) for tie in range(core.acc_w + 29) for low in range(max(tie - core.acc_w + 2, 0), tie)]

@@ -46,6 +46,12 @@ def multipliers(core: CoreConfig, rng: np.random.Generator) -> Iterator[Named]:
         yield f"a depth multiplier of {multiplier}", [any_layer(window, core, rng, multiplier * window.channels)]
 
 
+def output_counts(core: CoreConfig, rng: np.random.Generator) -> Iterator[Named]:
+    """Counts a little past each power of two, so that a counter borrows from that bit in the middle of a tile."""
+    for pixels in ((1 << bit) // 7 + extra for bit in range(4, 12) for extra in range(1, 5)):
+        yield f"{7 * pixels} outputs", [any_layer(Window.pointwise(Kind.MAX, (1, pixels, 7)), core, rng)]
+
+
 def addends(core: CoreConfig, rng: np.random.Generator) -> Iterator[Named]:
     """Each bit of the multiplier alone and each shift, which make ties, and multipliers with many bits set."""
     pairs = [(1 << bit, shift) for bit in range(31) for shift in (0, max(bit - 10, 1), bit + 1)]
@@ -76,6 +82,8 @@ def long_loops(core: CoreConfig, rng: np.random.Generator) -> Iterator[Named]:
         )
         line = Axis(size // 2, 2, stride=size // 2 - 1)
         yield f"rows of {size // 2}", [any_layer(Window(Kind.MAX, Axis(2, 2, 2), line, 1), core, rng)]
+        columns = size // 4 + 1
+        yield f"two rows of {columns} outputs", [any_layer(Window.pointwise(Kind.MAX, (2, columns, 1)), core, rng)]
     # Three tensors fill the memory, and the Add takes the upper two, either way round.
     shape = (3, core.tensor_depth // 45, 5)
     copy = any_layer(Window.pointwise(Kind.MAX, shape), core, rng)
