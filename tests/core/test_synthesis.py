@@ -75,6 +75,11 @@ def assert_estimated(real, **options):
     assert (estimate.area.luts, estimate.area.flip_flops) == pytest.approx((real.luts, real.flip_flops), rel=0.15)
 
 
+def test_the_estimate_counts_the_choice_between_many_banks_of_weights():
+    by_yosys = Area(luts=6004, flip_flops=8022, block_rams=102, dsps=69)  # 0.71, which takes a minute over it
+    assert_estimated(by_yosys, device="xc7", core="default")
+
+
 def test_an_estimate_runs_no_tool_and_says_what_it_is(tmp_path, command, monkeypatch):
     monkeypatch.delattr(subprocess, "Popen")
     pyexport.save_bundle(bundle_of(float_network((16, 64, 32, 32, 5))), tmp_path / "b")

@@ -26,7 +26,7 @@ class Family:
     ram_bits: int
     rams: tuple[RamKind, ...]
     dsp_bits: tuple[int, int]  # of the widest accumulator that one DSP can multiply, and what each further one adds
-    # For each of estimate.logic_sizes, by least squares on eight cores from 1 to 16 lanes, and on two with
+    # For each of estimate.logic_sizes, by least squares on ten or twelve cores of many sizes, two of them with
     # windows. No iCE40 holds those, so it takes the ECP5's costs for them.
     lut_costs: tuple[float, ...]
     flip_flop_costs: tuple[float, ...]
@@ -87,8 +87,8 @@ XC7 = Family(
     36 * 1024,
     XC7_RAMS,
     dsp_bits=(25, 17),
-    lut_costs=(1210, 19, 0.0442, 1.37, 0.0959, 0, 13.1, 525, 6.82),
-    flip_flop_costs=(964, 16.1, 1.98, 0.768, 0.872, 0.261, 17.9, 712, 2.86),
+    lut_costs=(1170, 10.9, 0, 1.19, 0.726, 0, 21.5, 620, 4.63),
+    flip_flop_costs=(869, 17.1, 0.56, 0.979, 1.03, 1.87, 23.3, 593, 3.06),
 )
 
 
