@@ -84,8 +84,10 @@ def models(core: CoreConfig) -> Iterator[Model]:
         sizes: Sequence[int] = (core.max_width, 5, core.max_width) if seed % 2 else (3, core.max_width, 4)
         yield _exercised(f"widest network {seed}", random_layers(rng, sizes, core), core, seed, 3)
     yield _exercised("every table", corners.with_every_table(core, rng), core, 0, 40)
+    wide = corners.wide_table(core, rng)
+    yield _exercised("a wide table", wide, core, 0, 4)
     # Stalls this frequent close the gaps between tiles, so that one finds values inside the table.
-    wide, stalling = corners.wide_table(core, rng), Mode(pacing=Pacing.of([0], rng.integers(12, size=101).tolist()))
+    stalling = Mode(pacing=Pacing.of([0], rng.integers(12, size=101).tolist()))
     yield _model("a table under back-pressure", wide, core, (rng.integers(-128, 128, (4, 2)), stalling))
     padded = _exercised("noise in the padding", corners.full_width((20, 6), core, rng), core, 0, 2)
     yield _with_noisy_padding(padded, core, rng)
@@ -109,9 +111,13 @@ def window_models(core: CoreConfig) -> Iterator[Model]:
     yield _exercised("most layers", bad_images.chain(core.max_layers, core), core, 0, 2)
     yield _exercised("every table", corners.with_every_table(core, rng), core, 0, 10)
     named = [(f"width {number}", [layer]) for number, layer in enumerate(corners.every_width(core, rng))]
-    for make in (window_corners.multipliers, window_corners.addends, window_corners.far_steps):
+    for make in (
+        window_corners.multipliers,
+        window_corners.addends,
+        window_corners.far_steps,
+        window_corners.output_counts,
+    ):
         named += make(core, rng)
-    named += window_corners.output_counts(core, rng)
     named += [(f"corner layer {number}", [corner_layer(rng, core, 16)[0]]) for number in range(40)]
     named += window_corners.long_loops(core, rng)
     for sizes in (corners.deep_sizes(core, core.weight_depth), (2, core.max_width, 1, 2), (3, 1, core.max_width, 1)):
